@@ -1,0 +1,1 @@
+"""Files and photographs to pools and back."""

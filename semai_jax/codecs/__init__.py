@@ -1,0 +1,1 @@
+"""Pictures to symbols and back."""

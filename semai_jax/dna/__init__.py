@@ -1,0 +1,1 @@
+"""Bases, the channel, multi-reads screening, consensus and constraints."""

@@ -1,0 +1,1 @@
+"""From a config to a trained model: tasks, data, evaluation and restoring."""

@@ -1,0 +1,1 @@
+"""Reading, writing, tiling and scoring pictures."""

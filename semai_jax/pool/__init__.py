@@ -1,0 +1,1 @@
+"""Bytes to oligos, and sequencing reads back to bytes."""

@@ -1,0 +1,1 @@
+"""A picture's subject: SAM's segments, and the attention network that chooses among them."""
