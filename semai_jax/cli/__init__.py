@@ -11,6 +11,7 @@ import pkgutil
 from collections.abc import Sequence
 from typing import NoReturn
 
+from semai_jax import runtime
 from semai_jax.cli._console import run_guarded
 from semai_jax.errors import UsageError
 
@@ -37,6 +38,7 @@ def build_parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     def parse_and_run() -> int:
         args = build_parser().parse_args(argv)
+        runtime.cache_compilations()
         return int(args.run(args))
 
     return run_guarded(parse_and_run)

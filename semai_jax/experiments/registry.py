@@ -1,0 +1,23 @@
+"""Every trainable model, by the name in its config's `model` field.
+
+Each names a module here that has:
+  Config: its config's dataclass.
+  make_task(config): a `training.task.Task`. It checks the data, and compiles nothing.
+  make_model(config, variables): the trained model, ready to use.
+"""
+
+import importlib
+from types import ModuleType
+
+from semai_jax.training.config import require_choice
+
+EXPERIMENTS = {
+    "semai": "codec",
+    "djscc": "codec",
+    "vaeu_qc": "codec",
+}
+
+
+def experiment(model: str) -> ModuleType:
+    require_choice("model", model, *EXPERIMENTS)
+    return importlib.import_module(f"semai_jax.experiments.{EXPERIMENTS[model]}")

@@ -1,0 +1,87 @@
+"""An endless, repeatable stream of training crops from a set that need not fit in memory."""
+
+import functools
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from semai_jax.images.io import Pixels
+
+Source = TypeVar("Source")
+
+_MIN_REUSE = 32
+
+
+class CropStream(Generic[Source]):
+    """Random crops, mirrored half of the time.
+
+    Crops come from a window of as many pictures as fit in `memory`, which slides over the shuffled
+    set. A picture is decoded once on entering and then gives many crops, so decoding costs little
+    however large the set. A batch depends on the seed and the step alone, so a resumed run, or one
+    spread over several hosts, sees the same data.
+    """
+
+    def __init__(
+        self,
+        sources: Sequence[Source],
+        load: Callable[[Source], Pixels],
+        *,
+        size: int,
+        batch_size: int,
+        mean_bytes: float,
+        memory: int,
+        seed: int,
+    ) -> None:
+        """
+        Args:
+          sources: one entry a picture, such as its path.
+          load: gives a source's [height, width, channels] pixels.
+          size: the side of a crop. Smaller pictures are padded.
+          batch_size: crops a step, over all hosts.
+          mean_bytes: the mean size of what `load` returns.
+          memory: bytes to spend on decoded pictures.
+          seed: chooses the order and the crops.
+        """
+        self._size, self._batch_size, self._seed = size, batch_size, seed
+        self._order = np.random.default_rng(seed).permutation(len(sources))
+        mean_bytes = max(mean_bytes, 3 * size**2)
+        capacity = max(2, int(memory // mean_bytes))
+        fits = capacity >= len(sources)
+        # Pictures that have left the window linger in the cache, so they get half of it.
+        self._window = len(sources) if fits else capacity // 2
+        self._reuse = max(_MIN_REUSE, int(mean_bytes) // size**2)
+        self._decoders = ThreadPoolExecutor(os.cpu_count())
+
+        @functools.lru_cache(capacity)
+        def decoded(index: int) -> Callable[[], Pixels]:
+            return self._decoders.submit(lambda: _at_least(load(sources[index]), size)).result
+
+        self._decoded = decoded
+
+    def batch(self, step: int, rows: slice = slice(None)) -> Pixels:
+        """[rows, size, size, channels]: the given rows of this step's batch."""
+        draws = np.random.default_rng([self._seed, step]).random((self._batch_size, 4))[rows]
+        start = step * self._batch_size // self._reuse
+        chosen = self._order[(start + (draws[:, 0] * self._window).astype(int)) % len(self._order)]
+        crops = []
+        pending = [self._decoded(index) for index in chosen.tolist()]
+        for wait, (_, down, across, mirror) in zip(pending, draws.tolist(), strict=True):
+            pixels = wait()
+            top = int(down * (pixels.shape[0] - self._size + 1))
+            left = int(across * (pixels.shape[1] - self._size + 1))
+            crop = pixels[top : top + self._size, left : left + self._size]
+            crops.append(_mirrored(crop) if mirror < 0.5 else crop)
+        return np.stack(crops)
+
+
+def _at_least(pixels: Pixels, size: int) -> Pixels:
+    padding = [(0, max(0, size - side)) for side in pixels.shape[:2]]
+    return np.pad(pixels, [*padding, (0, 0)], mode="edge")
+
+
+def _mirrored(crop: Pixels) -> Pixels:
+    """Several times faster than copying `crop[:, ::-1]`, which moves three bytes at a time."""
+    return crop.take(np.arange(crop.shape[1])[::-1], axis=1)

@@ -1,0 +1,117 @@
+"""Finding a data set's pictures, and keeping its training and test pictures apart."""
+
+import collections
+import hashlib
+import importlib.resources
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from semai_jax.errors import InputError
+from semai_jax.files import PathLike
+
+SUFFIXES = frozenset(
+    ".avif .bmp .gif .jfif .jp2 .jpe .jpeg .jpg .pbm .pgm .png .pnm .ppm .tif .tiff .webp".split()  # noqa: SIM905
+)
+MAX_HELD_OUT = 200
+
+# Colour photographs inside scikit-image's wheel; its other samples need a download.
+_SAMPLE_TRAIN = ("astronaut.png", "coffee.png", "ihc.png", "motorcycle_left.png", "rocket.jpg")
+_SAMPLE_TEST = ("chelsea.png",)
+
+
+class Split(NamedTuple):
+    train: list[Path]
+    test: list[Path]
+
+
+def list_pictures(folder: PathLike) -> list[Path]:
+    """Every picture in a folder and below it, in a fixed order. Hidden files are left out."""
+    folder = Path(folder)
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder" if folder.exists() else f"no folder {folder}")
+    found, seen = [], set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        real = os.path.realpath(parent)
+        if real in seen:  # A link back to a folder already listed.
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        paths = (Path(parent, name) for name in sorted(names) if not name.startswith("."))
+        found += [path for path in paths if path.suffix.lower() in SUFFIXES]
+    if not found:
+        raise InputError(f"no pictures in {folder}")
+    return found
+
+
+def voc_root(folder: PathLike) -> Path | None:
+    """The VOC2012 folder, if `folder` is one or is what its archive unpacks to."""
+    roots = (Path(folder, below) for below in ("", "VOC2012", "VOCdevkit/VOC2012"))
+    return next((root for root in roots if (root / "ImageSets").is_dir()), None)
+
+
+def voc_pictures(root: Path, split: str, task: str = "Main") -> list[Path]:
+    """The pictures that `ImageSets/TASK/SPLIT.txt` lists."""
+    listing = root / "ImageSets" / task / f"{split}.txt"
+    lines = listing.read_text(encoding="utf-8-sig", errors="replace").splitlines()
+    paths = [root / "JPEGImages" / f"{line.split()[0]}.jpg" for line in lines if line.strip()]
+    if not paths:
+        raise InputError(f"{listing} lists no pictures")
+    return paths
+
+
+def pictures_to_score(folder: PathLike) -> list[Path]:
+    """All of a folder's pictures, or VOC2012's `val` list."""
+    root = voc_root(folder)
+    return voc_pictures(root, "val") if root else list_pictures(folder)
+
+
+def split_pictures(path: str, test_path: str = "") -> Split:
+    """Chooses training and test pictures. No file, nor a copy of it, is in both.
+
+    Args:
+      path: a folder of pictures or VOC2012; if empty, a few photographs from scikit-image.
+      test_path: the test pictures. If empty, VOC2012's `val` list, or a tenth of the folder.
+    """
+    if not path:
+        samples = Path(str(importlib.resources.files("skimage"))) / "data"
+        train, test = ([samples / n for n in names] for names in (_SAMPLE_TRAIN, _SAMPLE_TEST))
+    elif root := voc_root(path):
+        train, test = voc_pictures(root, "train"), voc_pictures(root, "val")
+    else:
+        train = list_pictures(path)
+        test = hold_out(train)
+    if test_path:
+        test = pictures_to_score(test_path)
+    train = without_copies(train, test)
+    if not train:
+        raise InputError(
+            f"{path} has no picture left to train on once the test pictures are set aside; "
+            "add pictures, or give other test pictures in data.test_path"
+        )
+    return Split(train, test)
+
+
+def hold_out(paths: Sequence[Path]) -> list[Path]:
+    """A tenth of the pictures, chosen by name: the same ones for every seed and machine."""
+    ranked = sorted(paths, key=lambda path: hashlib.sha256(os.fsencode(path.name)).digest())
+    return sorted(ranked[: min(max(1, len(paths) // 10), MAX_HELD_OUT)])
+
+
+def without_copies(paths: Sequence[Path], others: Sequence[Path]) -> list[Path]:
+    """Drops the files that hold the same bytes as one of `others`."""
+    digests = collections.defaultdict(set)
+    for other in others:
+        digests[other.stat().st_size].add(_digest(other))
+
+    def is_copy(path: Path) -> bool:
+        same_size = digests.get(path.stat().st_size)
+        return same_size is not None and _digest(path) in same_size
+
+    return [path for path in paths if not is_copy(path)]
+
+
+def _digest(path: Path) -> bytes:
+    return hashlib.sha256(path.read_bytes()).digest()

@@ -1,0 +1,183 @@
+"""Reading pictures as a viewer shows them, and writing them."""
+
+import contextlib
+import dataclasses
+import io
+import warnings
+from collections.abc import Iterator
+from datetime import datetime
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ExifTags, Image, ImageCms, ImageOps, TiffImagePlugin
+
+from semai_jax.errors import InputError
+from semai_jax.files import PathLike, output_file
+
+Pixels = NDArray[np.uint8]  # [height, width, channels]
+
+MAX_PIXELS = 160_000_000
+EXIF_DATE = "%Y:%m:%d %H:%M:%S"
+
+
+@dataclasses.dataclass(frozen=True)
+class Picture:
+    """An upright 8-bit picture, with what is needed to show it."""
+
+    colour: Pixels  # One channel if grey, else three.
+    alpha: NDArray[np.uint8] | None = None  # [height, width]; None if opaque.
+    profile: bytes | None = None  # An ICC profile; None for sRGB.
+    taken: datetime | None = None
+
+    def rgb(self) -> Pixels:
+        """What a viewer shows: sRGB, on white where transparent."""
+        image = _to_image(self.colour)
+        image = _to_srgb(image, self.profile) if self.profile else image.convert("RGB")
+        if self.alpha is not None:
+            white = Image.new("RGB", image.size, "white")
+            image = Image.composite(image, white, Image.fromarray(self.alpha))
+        return np.asarray(image)
+
+    def save_options(self) -> dict[str, bytes]:
+        """The profile and date, as arguments for Pillow's `save`."""
+        options = {"icc_profile": self.profile} if self.profile else {}
+        if self.taken:
+            exif = Image.Exif()
+            details = exif.get_ifd(ExifTags.IFD.Exif)
+            details[ExifTags.Base.DateTimeOriginal] = self.taken.strftime(EXIF_DATE)
+            options["exif"] = exif.tobytes()
+        return options
+
+
+@dataclasses.dataclass(frozen=True)
+class Header:
+    """What a picture file declares, read without decoding it."""
+
+    pixels: int
+    frames: int
+    deep: bool  # More than 8 bits a sample.
+
+
+def read_header(path: PathLike) -> Header:
+    with _opened(path) as image:
+        if isinstance(image, TiffImagePlugin.TiffImageFile):
+            deep = np.max(image.tag_v2.get(TiffImagePlugin.BITSPERSAMPLE, 1)) > 8
+        else:
+            deep = any(";16" in str(tile.args) for tile in image.tile)
+        # A camera's JPEG may carry a thumbnail or gain map as a second frame (MPO).
+        frames = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
+        return Header(image.width * image.height, frames, bool(deep) or _is_deep(image))
+
+
+def read_picture(path: PathLike, *, at_least: int | None = None) -> Picture:
+    """Reads a file's first frame.
+
+    Args:
+      path: any picture that Pillow reads.
+      at_least: lets a JPEG decode faster, at a reduced size with both sides this long or longer.
+    """
+    with _opened(path) as file:
+        if at_least:
+            file.draft(None, (at_least, at_least))
+        file.load()
+        taken = _date_taken(file)
+        profile = file.info.get("icc_profile")
+        ImageOps.exif_transpose(file, in_place=True)
+        image = _to_8_bits(file) if _is_deep(file) else file
+        alpha = np.asarray(image.convert("RGBA"))[..., 3] if image.has_transparency_data else None
+        if image.mode == "CMYK" and profile:
+            image, profile = _to_srgb(image, profile), None
+        image = image.convert("L" if Image.getmodebase(image.mode) == "L" else "RGB")
+        return Picture(
+            colour=np.atleast_3d(np.asarray(image)),
+            alpha=None if alpha is None or alpha.min() == 255 else np.ascontiguousarray(alpha),
+            profile=profile if profile and _changes_colours(profile, image.mode) else None,
+            taken=taken,
+        )
+
+
+def read_rgb(path: PathLike) -> Pixels:
+    """[height, width, 3] sRGB pixels, as a viewer shows them."""
+    return read_picture(path).rgb()
+
+
+def read_thumbnail(path: PathLike, size: int) -> Pixels:
+    """The whole picture squeezed to [size, size, 3]."""
+    return resize(read_picture(path, at_least=4 * size).rgb(), size, size)
+
+
+def resize(pixels: Pixels, height: int, width: int) -> Pixels:
+    image = _to_image(pixels).resize((width, height), Image.Resampling.BICUBIC)
+    return np.asarray(image).reshape(height, width, *pixels.shape[2:])
+
+
+def write_png(path: PathLike, picture: Picture | Pixels, *, force: bool) -> None:
+    if not isinstance(picture, Picture):
+        picture = Picture(picture)
+    pixels = picture.colour if picture.alpha is None else np.dstack([picture.colour, picture.alpha])
+    with output_file(path, force=force) as scratch:
+        _to_image(pixels).save(scratch, "PNG", compress_level=3, **picture.save_options())
+
+
+@contextlib.contextmanager
+def _opened(path: PathLike) -> Iterator[Image.Image]:
+    too_large = InputError(f"{path} is over the limit of {MAX_PIXELS:,} pixels")
+    warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+    with open(path, "rb") as file:  # noqa: PTH123
+        try:
+            with Image.open(file) as image:
+                if image.width * image.height > MAX_PIXELS:
+                    raise too_large
+                yield image
+        except Image.DecompressionBombError:
+            raise too_large from None
+        except Image.UnidentifiedImageError:
+            raise InputError(f"{path} is not a picture that can be read") from None
+        except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:
+            raise InputError(f"{path} is a damaged picture: {error}") from error
+
+
+def _to_image(pixels: Pixels) -> Image.Image:
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
+
+
+def _is_deep(image: Image.Image) -> bool:
+    return image.mode == "F" or image.mode.startswith("I")
+
+
+def _to_8_bits(image: Image.Image) -> Image.Image:
+    """Scales deep grey values, which Pillow's own conversion would clip."""
+    values = np.nan_to_num(np.asarray(image, np.float32))
+    low = min(values.min(), 0)
+    high = max(values.max(), 1 if image.mode == "F" else 65535)
+    grey = np.rint((values - low) * (255 / (high - low))).astype(np.uint8)
+    if "transparency" in image.info:
+        grey = np.dstack([grey, (values != image.info["transparency"]) * np.uint8(255)])
+    return Image.fromarray(grey)
+
+
+def _to_srgb(image: Image.Image, profile: bytes) -> Image.Image:
+    try:
+        transform = ImageCms.buildTransform(
+            io.BytesIO(profile), ImageCms.createProfile("sRGB"), image.mode, "RGB"
+        )
+    except ImageCms.PyCMSError:  # Viewers ignore a broken or mismatched profile.
+        return image.convert("RGB")
+    return transform.apply(image)
+
+
+def _changes_colours(profile: bytes, mode: str) -> bool:
+    """Most embedded profiles are sRGB under another name, and need not be carried."""
+    levels = np.arange(0, 256, 51, dtype=np.uint8)
+    chart = Image.fromarray(np.stack(np.meshgrid(*[levels] * 3), -1).reshape(1, -1, 3))
+    chart = chart.convert(mode)
+    shown = np.asarray(_to_srgb(chart, profile), np.int16)
+    return bool(np.abs(shown - np.asarray(chart.convert("RGB"))).max() > 2)
+
+
+def _date_taken(image: Image.Image) -> datetime | None:
+    text = image.getexif().get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal)
+    try:
+        return datetime.strptime(str(text).strip("\0 "), EXIF_DATE)
+    except ValueError:  # Cameras with no clock write blanks or zeros.
+        return None

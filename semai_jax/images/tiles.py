@@ -1,0 +1,43 @@
+"""Cutting a picture of any size into equal tiles, and stitching them back."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def tile_grid(height: int, width: int, size: int) -> tuple[int, int]:
+    """The rows and columns of tiles that cover a picture."""
+    return math.ceil(height / size), math.ceil(width / size)
+
+
+def to_tiles(pixels: NDArray[Any], size: int) -> NDArray[Any]:
+    """[height, width, channels] to [tiles, size, size, channels] by rows, with edges repeated."""
+    height, width, channels = pixels.shape
+    rows, columns = tile_grid(height, width, size)
+    padded = np.pad(pixels, [(0, -height % size), (0, -width % size), (0, 0)], mode="edge")
+    grid = padded.reshape(rows, size, columns, size, channels).swapaxes(1, 2)
+    return grid.reshape(-1, size, size, channels)
+
+
+def from_tiles(tiles: NDArray[Any], height: int, width: int) -> NDArray[Any]:
+    """Undoes `to_tiles`."""
+    _, size, _, channels = tiles.shape
+    rows, columns = tile_grid(height, width, size)
+    grid = tiles.reshape(rows, columns, size, size, channels).swapaxes(1, 2)
+    return grid.reshape(rows * size, columns * size, channels)[:height, :width]
+
+
+def in_batches(function: Callable[..., Any], size: int, *arrays: NDArray[Any]) -> NDArray[Any]:
+    """Applies a jitted function to arrays of any length, always `size` rows at a time.
+
+    The function then compiles once, whatever the size of the picture.
+    """
+    count = len(arrays[0])
+    results = [
+        function(*(array.take(range(start, start + size), 0, mode="clip") for array in arrays))
+        for start in range(0, count, size)
+    ]
+    return np.concatenate(results)[:count]

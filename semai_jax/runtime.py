@@ -1,0 +1,33 @@
+"""Settings of the whole process. The commands apply them; importing the library does not."""
+
+import ctypes
+import os
+import platform
+from pathlib import Path
+
+import platformdirs
+
+
+def cache_folder() -> Path:
+    """Where things that can be computed again are kept: `$SEMAI_CACHE`, or the user's cache."""
+    return Path(os.environ.get("SEMAI_CACHE") or platformdirs.user_cache_path("semai_jax"))
+
+
+def cache_compilations() -> None:
+    """Keeps XLA's programs between runs. Call it before importing JAX."""
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_folder() / "xla"))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
+
+
+def keep_freed_memory() -> None:
+    """Stops glibc from returning a step's scratch memory, only to fault it in on the next step.
+
+    Those page faults take a third of a small training step on a CPU.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, top_pad, mmap_max, arena_max = -1, -2, -4, -8
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(trim_threshold, 2**30)
+        mallopt(top_pad, 2**26)
+        mallopt(mmap_max, 0)
+        mallopt(arena_max, 1)  # Other arenas map every block over 64 MB afresh.

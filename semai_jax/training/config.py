@@ -1,0 +1,86 @@
+"""The settings that every model shares, and configs as plain JSON."""
+
+import dataclasses
+import math
+import typing
+from collections.abc import Iterator, Mapping
+from typing import Any, TypeVar
+
+from semai_jax.errors import UsageError
+
+Settings = TypeVar("Settings")
+
+
+@dataclasses.dataclass
+class TrainSettings:
+    steps: int = 1000
+    batch_size: int = 32  # Over all devices.
+    learning_rate: float = 1e-3
+    final_learning_rate: float = 0.0
+    schedule: str = "cosine"  # Or "step": drop to the final rate at 80% of the steps.
+    checkpoint_every: int = 1000
+    keep_checkpoints: int = 3
+    log_every: int = 50
+
+
+@dataclasses.dataclass
+class DataSettings:
+    path: str = ""  # The training data.
+    test_path: str = ""  # If empty, test data is held out of `path`.
+
+
+@dataclasses.dataclass
+class Config:
+    """What every config has. A model's own config extends it."""
+
+    model: str = ""  # Its name in `experiments.registry`.
+    seed: int = 0
+    data: DataSettings = dataclasses.field(default_factory=DataSettings)
+    train: TrainSettings = dataclasses.field(default_factory=TrainSettings)
+
+    def validate(self) -> None:
+        """Raises UsageError for an impossible value. Overrides skip `__post_init__`."""
+        for key, value in flatten(as_json(self)):
+            if isinstance(value, int | float):
+                require(0 <= value < math.inf, f"{key} must be 0 or more, not {value}")
+        require(self.seed < 2**32, f"seed must be below 2**32, not {self.seed}")
+        counts = ("steps", "batch_size", "checkpoint_every", "keep_checkpoints", "log_every")
+        for name in (*counts, "learning_rate"):
+            require(getattr(self.train, name) > 0, f"train.{name} must be above 0")
+        require_choice("train.schedule", self.train.schedule, "cosine", "step")
+
+
+def require(condition: object, message: str) -> None:
+    if not condition:
+        raise UsageError(message)
+
+
+def require_choice(key: str, value: str, *choices: str) -> None:
+    require(value in choices, f"{key} must be one of {', '.join(choices)}, not {value!r}")
+
+
+def as_json(config: Config) -> dict[str, Any]:
+    return dataclasses.asdict(
+        config, dict_factory=lambda items: {k: list(v) if type(v) is tuple else v for k, v in items}
+    )
+
+
+def from_json(kind: type[Settings], values: Mapping[str, Any]) -> Settings:
+    """Rebuilds a config. A setting that is newer than the JSON takes its default."""
+    types = typing.get_type_hints(kind)
+
+    def rebuilt(name: str, value: Any) -> Any:
+        if isinstance(value, dict):
+            return from_json(types[name], value)
+        return tuple(value) if isinstance(value, list) else value
+
+    return kind(**{name: rebuilt(name, value) for name, value in values.items()})
+
+
+def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Yields ("train.steps", 1000) and the like."""
+    for name, value in values.items():
+        if isinstance(value, dict):
+            yield from flatten(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value

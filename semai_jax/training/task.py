@@ -1,0 +1,77 @@
+"""What the loop needs from a model, and the optimiser that most models share."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol
+
+import jax
+import optax
+from jax import Array
+
+from semai_jax.images.io import Pixels
+from semai_jax.training.config import TrainSettings
+
+Tree = Any  # Nested containers of arrays.
+Variables = dict[str, Tree]  # Flax collections: "params", "batch_stats".
+State = dict[str, Tree]  # "variables", which is all that inference needs, and any other entries.
+Metrics = dict[str, Array]  # Scalars.
+
+
+class Task(Protocol):
+    """One trainable thing, with its data."""
+
+    def init(self, key: Array) -> State:
+        """A fresh state. Pure: the loop jits it."""
+
+    def batch(self, step: int, rows: slice) -> Tree:
+        """This host's rows of a step's batch, in NumPy. The same arguments give the same data."""
+
+    def step(self, state: State, batch: Tree, key: Array) -> tuple[State, Metrics]:
+        """One update, whose metrics include "loss". Pure: the loop jits and shards it."""
+
+    def pictures(self, variables: Variables) -> Mapping[str, Pixels]:
+        """RGB pictures for TensorBoard, logged at each checkpoint."""
+
+    def evaluate(self, variables: Variables) -> Any:
+        """Scores the test data. The result is a dataclass, whose `str` is the printed summary."""
+
+
+def adam(train: TrainSettings) -> optax.GradientTransformation:
+    """Adam, with the learning rate schedule that the settings name."""
+    if train.schedule == "step":
+        drop = {round(0.8 * train.steps): train.final_learning_rate / train.learning_rate}
+        schedule = optax.piecewise_constant_schedule(train.learning_rate, drop)
+    else:
+        schedule = optax.warmup_cosine_decay_schedule(
+            init_value=train.learning_rate / 10,
+            peak_value=train.learning_rate,
+            warmup_steps=train.steps // 50,
+            decay_steps=train.steps,
+            end_value=train.final_learning_rate,
+        )
+    return optax.adam(schedule)
+
+
+def initial_state(variables: Variables, optimizer: optax.GradientTransformation) -> State:
+    return {"variables": variables, "optimizer": optimizer.init(variables["params"])}
+
+
+def descend(
+    state: State,
+    optimizer: optax.GradientTransformation,
+    loss: Callable[[Variables], tuple[Array, tuple[Metrics, Variables]]],
+) -> tuple[State, Metrics]:
+    """Takes one gradient step.
+
+    Args:
+      state: from `initial_state`.
+      optimizer: the one that made the state.
+      loss: maps variables to (loss, (other metrics, updated collections such as batch_stats)).
+    """
+    variables = state["variables"]
+    (value, (metrics, updated)), gradients = jax.value_and_grad(
+        lambda params: loss({**variables, "params": params}), has_aux=True
+    )(variables["params"])
+    updates, moments = optimizer.update(gradients, state["optimizer"], variables["params"])
+    params = optax.apply_updates(variables["params"], updates)
+    state = {**state, "variables": {**variables, **updated, "params": params}, "optimizer": moments}
+    return state, {"loss": value, **metrics}
