@@ -1,0 +1,62 @@
+"""The two fixed sequences that flank every oligo of a pool."""
+
+import dataclasses
+import re
+
+from rapidfuzz.distance import Levenshtein
+
+from semai_jax.dna.bases import from_text, reverse_complement, to_text
+from semai_jax.errors import UsageError
+
+MIN_LENGTH = 12  # A shorter primer turns up by chance in most reads, once errors are allowed.
+MAX_LENGTH = 60  # The search holds a primer in one 64-bit word.
+_MIN_STRAND_DISTANCE = 4
+
+
+@dataclasses.dataclass(frozen=True)
+class Primers:
+    """Both as they appear on the written strand: an oligo is `left + insert + right`.
+
+    The reverse primer that a laboratory orders is the reverse complement of `right`.
+    """
+
+    left: str
+    right: str
+
+    def __post_init__(self) -> None:
+        for side in ("left", "right"):
+            primer = "".join(getattr(self, side).split()).upper()
+            if stray := re.search("[^ACGT]", primer):
+                raise UsageError(f"the {side} primer holds {stray[0]!r}; use only A, C, G and T")
+            if not MIN_LENGTH <= len(primer) <= MAX_LENGTH:
+                raise UsageError(
+                    f"the {side} primer has {len(primer)} bases; "
+                    f"it needs {MIN_LENGTH} to {MAX_LENGTH}"
+                )
+            object.__setattr__(self, side, primer)
+        if Levenshtein.distance(self.left, self.other_strand[0]) < _MIN_STRAND_DISTANCE:
+            raise UsageError(
+                "the right primer is the left one's reverse complement, or nearly, "
+                "so a read's strand could not be told; choose two different primers"
+            )
+
+    @classmethod
+    def parse(cls, text: str) -> "Primers":
+        """Reads "LEFT,RIGHT", in either case."""
+        parts = text.split(",")
+        if len(parts) != 2:
+            raise UsageError(f"give the primers as LEFT,RIGHT, with one comma, not {text!r}")
+        return cls(*parts)
+
+    @property
+    def other_strand(self) -> tuple[str, str]:
+        """What a read of the complementary strand starts and ends with."""
+        left, right = (to_text(reverse_complement(from_text(p))) for p in (self.left, self.right))
+        return right, left
+
+    def __str__(self) -> str:
+        return f"{self.left},{self.right}"
+
+
+# Pools already synthesised depend on these: never change them. docs/reads.md gives their design.
+DEFAULT = Primers("ACCGACCTTGCTAATGTGAG", "GTTGGTGTCAATCCACAAGC")
