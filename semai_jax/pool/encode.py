@@ -1,0 +1,77 @@
+"""Entries -> oligos."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from tqdm import tqdm
+
+from semai_jax.dna.bases import Bases, from_text
+from semai_jax.pool import description as spec
+from semai_jax.pool import erasure, screen
+from semai_jax.pool.blocks import blocks_of, to_symbols
+from semai_jax.pool.description import Description
+from semai_jax.pool.plan import DEFAULT_LAYOUT, Entry, EntrySize, Layout, PartSize, plan
+from semai_jax.pool.primers import Primers
+
+
+class Pool(NamedTuple):
+    identity: int
+    description: Description
+    primers: Primers
+    oligos: Bases  # [count, oligo_length], with their primers.
+
+
+def encode(entries: Sequence[Entry], layout: Layout = DEFAULT_LAYOUT) -> Pool:
+    """Writes a pool. The same entries always give the same oligos."""
+    sizes = [
+        EntrySize(*entry[:3], [PartSize(len(part.data), part.loss) for part in entry.parts])
+        for entry in entries
+    ]
+    description = plan(sizes, layout)
+    pieces: list[list[bytes]] = [[] for _ in description.streams]
+    records = []
+    for entry, record in zip(entries, description.entries, strict=True):
+        parts = []
+        for part, place in zip(entry.parts, record.parts, strict=True):
+            pieces[place.stream].append(part.data)
+            parts.append(place._replace(digest=spec.digest(part.data)))
+        records.append(record._replace(parts=tuple(parts)))
+
+    # A block runs out of addresses about once in a million. Another salt screens other oligos.
+    for salt in range(256):
+        salted = dataclasses.replace(description, entries=tuple(records), salt=salt)
+        if pool := _write(salted, [b"".join(stream) for stream in pieces], layout):
+            return pool
+    raise RuntimeError("too few oligos passed the screen")
+
+
+def _write(description: Description, streams: list[bytes], layout: Layout) -> Pool | None:
+    head = (description.to_bytes() + streams[0]).ljust(description.streams[0].capacity, b"\0")
+    identity = spec.pool_id(head)
+    left, right = from_text(layout.primers.left), from_text(layout.primers.right)
+    oligos = np.empty((description.oligos, layout.oligo_length), np.uint8)
+    oligos[:, : len(left)], oligos[:, -len(right) :] = left, right
+
+    done = 0
+    with tqdm(total=len(oligos), unit=" oligos", delay=2, leave=False, disable=None) as progress:
+        for data, blocks in zip(
+            [head, *streams[1:]], blocks_of(identity, description), strict=True
+        ):
+            for index, block in enumerate(blocks):
+                stream = block.stream
+                symbols = erasure.interpolate(
+                    np.arange(stream.needed),
+                    to_symbols(data, stream, index),
+                    stream.span,
+                    stream.word_bits,
+                )
+                inserts = block.inserts(symbols)
+                inserts = inserts[screen.passes(inserts, layout.primers)][: stream.written]
+                if len(inserts) < stream.written:
+                    return None
+                oligos[done : done + len(inserts), len(left) : -len(right)] = inserts
+                done += len(inserts)
+                progress.update(len(inserts))
+    return Pool(identity, description, layout.primers, oligos)

@@ -1,0 +1,199 @@
+"""The insert between an oligo's primers: a scrambled symbol, and a tag that places and checks it.
+
+The tag is the oligo's shuffled address XOR a hash of the rest. Undoing it on a damaged read, or a
+read of another pool, gives a random number, far outside the addresses in use. Every tag bit that
+the address does not need is therefore a check bit.
+"""
+
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from semai_jax.dna.bases import A, Bases
+from semai_jax.dna.ragged import Reads
+from semai_jax.pool import runlimit
+
+Addresses = NDArray[np.uint64]
+
+NO_ADDRESS = np.uint64(2**64 - 1)
+_PRIME = 2**53 - 111  # Small enough that a whole insert's residues add up within 64 bits.
+# Each place value modulo 2**64 and modulo the prime: all that a check needs of a number.
+_WEIGHTS = np.array([(value % 2**64, value % _PRIME) for value in runlimit.PLACE_VALUES], np.uint64)
+_BIT_RESIDUES = np.array(
+    [pow(2, bit, _PRIME) for bit in range(runlimit.capacity(runlimit.MAX_LENGTH))], np.uint64
+)
+_FACTORS = (np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB))
+_INVERSES = tuple(np.uint64(pow(int(factor), -1, 2**64)) for factor in reversed(_FACTORS))
+
+
+class Seal(NamedTuple):
+    """What a family of inserts has in common, and a reader must know to check one."""
+
+    length: int
+    key: int
+    tag_bits: int
+
+
+def write(symbols: NDArray[np.uint8], addresses: Addresses, seal: Seal) -> Bases:
+    """Turns [count, symbol_bits] bits into [count, seal.length] inserts."""
+    bits = _noise(addresses, seal)
+    body = bits[:, seal.tag_bits :]
+    body[:, : symbols.shape[1]] ^= symbols
+    residues = np.einsum("ij,j", body, _BIT_RESIDUES[seal.tag_bits : bits.shape[1]]) % _PRIME
+    tags = _shuffle(addresses, seal.tag_bits, _INVERSES) ^ _mix(residues ^ np.uint64(seal.key))
+    bits[:, : seal.tag_bits] = _unpack(tags[:, None], seal.tag_bits)
+    return runlimit.spell(bits, seal.length)
+
+
+def read(inserts: Bases, addresses: Addresses, seal: Seal, symbol_bits: int) -> NDArray[np.uint8]:
+    """Undoes `write`, for inserts that passed the check."""
+    bits = runlimit.parse(inserts) ^ _noise(addresses, seal)
+    return bits[:, seal.tag_bits : seal.tag_bits + symbol_bits]
+
+
+def locate(inserts: Reads, key: int, tag_bits: int) -> Addresses:
+    """The address that each insert claims, taken at its own length."""
+    addresses = np.full(len(inserts), NO_ADDRESS)
+    _locate(inserts.bases, inserts.offsets, _WEIGHTS, np.uint64(key), tag_bits, addresses)
+    return addresses
+
+
+def repair(
+    reads: Reads, seal: Seal, first: int, wanted: NDArray[np.bool_]
+) -> tuple[Bases, Addresses]:
+    """Looks for the one edit that gives each sequence a wanted address.
+
+    Args:
+      reads: inserts that failed the check.
+      seal: how to check a trial.
+      first: the address that `wanted` starts at.
+      wanted: which addresses to accept. The fewer, the rarer a false repair.
+
+    Returns:
+      [count, seal.length] inserts and their addresses; NO_ADDRESS where no edit helped.
+    """
+    inserts = np.empty((len(reads), seal.length), np.uint8)
+    addresses = np.full(len(reads), NO_ADDRESS)
+    check = (_WEIGHTS, np.uint64(seal.key), seal.tag_bits, np.uint64(first), wanted)
+    _repair(reads.bases, reads.offsets, *check, inserts, addresses)
+    return inserts, addresses
+
+
+def _noise(addresses: Addresses, seal: Seal) -> NDArray[np.uint8]:
+    """Makes the inserts of even an all-zero file unlike one another, as clustering needs."""
+    bits = runlimit.capacity(seal.length)
+    seeds = _mix(_mix(addresses) ^ np.uint64(seal.key))
+    return _unpack(_mix(seeds[:, None] + np.arange(-(-bits // 64), dtype=np.uint64)), bits)
+
+
+def _unpack(words: NDArray[np.uint64], bits: int) -> NDArray[np.uint8]:
+    return np.unpackbits(words.astype("<u8").view(np.uint8), axis=1, count=bits, bitorder="little")
+
+
+@numba.extending.register_jitable
+def _mix(value: Any) -> Any:
+    """SplitMix64's output function, on an array or, in compiled code, on one number."""
+    value = value + np.uint64(0x9E3779B97F4A7C15)
+    value = (value ^ (value >> np.uint64(30))) * _FACTORS[0]
+    value = (value ^ (value >> np.uint64(27))) * _FACTORS[1]
+    return value ^ (value >> np.uint64(31))
+
+
+@numba.extending.register_jitable
+def _shuffle(value: Any, bits: int, factors: tuple[np.uint64, ...]) -> Any:
+    """Permutes numbers of this many bits, or an error in a tag would give a nearby address."""
+    mask, shift = NO_ADDRESS >> np.uint64(64 - bits), np.uint64((bits + 1) // 2)
+    value = (value ^ (value >> shift)) * factors[0] & mask
+    value = (value ^ (value >> shift)) * factors[1] & mask
+    return value ^ (value >> shift)
+
+
+@numba.njit(cache=True)
+def _address(low: np.uint64, residue: np.uint64, key: np.uint64, tag_bits: int) -> np.uint64:
+    """From an insert's number, given modulo 2**64 and (unreduced) modulo the prime."""
+    prime, mask = np.uint64(_PRIME), NO_ADDRESS >> np.uint64(64 - tag_bits)
+    body = (residue + prime - (low & mask) % prime) % prime
+    return _shuffle((low ^ _mix(body ^ key)) & mask, tag_bits, _FACTORS)
+
+
+@numba.njit(cache=True)
+def _digit(before: int, base: int) -> np.uint64:
+    return np.uint64((np.int64(base) - np.int64(before) - 1) & 3)
+
+
+@numba.njit(cache=True)
+def _locate(
+    bases: Bases,
+    offsets: NDArray[np.int64],
+    weights: NDArray[np.uint64],
+    key: np.uint64,
+    tag_bits: int,
+    addresses: Addresses,
+) -> None:
+    for row in range(len(addresses)):
+        read = bases[offsets[row] : offsets[row + 1]]
+        if len(read) >= len(weights):
+            continue
+        low, residue, before = np.uint64(0), np.uint64(0), np.uint8(A)
+        for at in range(len(read)):
+            digit, before = _digit(before, read[at]), read[at]
+            place = np.uint64(len(read) - 1 - at)
+            low += digit * weights[place, 0]
+            residue += digit * weights[place, 1]
+        addresses[row] = _address(low, residue, key, tag_bits)
+
+
+@numba.njit(cache=True)
+def _repair(
+    bases: Bases,
+    offsets: NDArray[np.int64],
+    weights: NDArray[np.uint64],
+    key: np.uint64,
+    tag_bits: int,
+    first: np.uint64,
+    wanted: NDArray[np.bool_],
+    inserts: Bases,
+    addresses: Addresses,
+) -> None:
+    length = inserts.shape[1]
+    tails = np.empty((length + 3, 2), np.uint64)  # The sums of a read's digits from each one on.
+    for row in range(len(inserts)):
+        read = bases[offsets[row] : offsets[row + 1]]
+        surplus = len(read) - length
+        if abs(surplus) > 1:
+            continue
+        for kind in range(2):
+            tails[len(read), kind] = 0
+            for at in range(len(read) - 1, 0, -1):
+                term = _digit(read[at - 1], read[at]) * weights[len(read) - 1 - at, kind]
+                tails[at, kind] = tails[at + 1, kind] + term
+
+        # A trial is the read up to `at`, then `base`, then the rest of the read. In a read that is
+        # one too long, `base` stands for two, and only dropping one of them is a single edit.
+        head_low, head_residue, before = np.uint64(0), np.uint64(0), np.uint8(A)
+        for at in range(length):
+            place, rest = length - 1 - at, at + 1 + surplus
+            for choice in range(2 if surplus == 1 else 4):
+                base = read[at + choice] if surplus == 1 else np.uint8(A + choice)
+                digit = _digit(before, base)
+                low = head_low + digit * weights[place, 0]
+                residue = head_residue + digit * weights[place, 1]
+                if place > 0:
+                    digit = _digit(base, read[rest])
+                    low += digit * weights[place - 1, 0] + tails[rest + 1, 0]
+                    residue += digit * weights[place - 1, 1] + tails[rest + 1, 1]
+                address = _address(low, residue, key, tag_bits)
+                if address - first < np.uint64(len(wanted)) and wanted[address - first]:
+                    addresses[row] = address
+                    inserts[row, at] = base
+                    for later in range(place):
+                        inserts[row, at + 1 + later] = read[rest + later]
+                    break
+            if addresses[row] != NO_ADDRESS or place == 0:
+                break
+            digit, before = _digit(before, read[at]), read[at]
+            inserts[row, at] = before
+            head_low += digit * weights[place, 0]
+            head_residue += digit * weights[place, 1]

@@ -1,0 +1,102 @@
+"""What every oligo must satisfy before it is written.
+
+An oligo that fails is dropped, and its address stays unused: to the erasure code one symbol is as
+good as another. That costs a fraction of a bit an oligo, where a retry counter would cost four.
+"""
+
+import functools
+import math
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from semai_jax.dna.bases import Bases, C, G, N, from_text
+from semai_jax.errors import UsageError
+from semai_jax.pool import oligo
+from semai_jax.pool.primers import Primers
+from semai_jax.pool.runlimit import MAX_RUN
+
+GC_PERCENT = (45, 55)
+_TRIALS = 2048
+_MIN_PASS_RATE = 0.05
+
+
+def primer_clearance(primer: str) -> int:
+    """No stretch of an insert is within this many edits of the primer, on either strand."""
+    return min(len(primer) // 4, (len(primer) - 10) // 2)
+
+
+def passes(inserts: Bases, primers: Primers) -> NDArray[np.bool_]:
+    """Screens [count, length] inserts that are already free of long runs."""
+    left, right = from_text(primers.left), from_text(primers.right)
+    gc, flank_gc = _gc(inserts), _gc(left) + _gc(right)
+    flank_length = len(left) + len(right)
+    # Between balanced primers the insert is held to the range too, since it may be used alone.
+    if _balanced(flank_gc, flank_length):
+        good = _balanced(gc, inserts.shape[1])
+    else:
+        good = _balanced(gc + flank_gc, inserts.shape[1] + flank_length)
+
+    good &= ~_joins_a_long_run(left[::-1], inserts[:, :MAX_RUN])
+    good &= ~_joins_a_long_run(right, inserts[:, ::-1][:, :MAX_RUN])
+    for primer in (primers.left, primers.right, *primers.other_strand):
+        good &= primer_distance(inserts, primer) > primer_clearance(primer)
+    return good
+
+
+def primer_distance(inserts: Bases, primer: str) -> NDArray[np.int64]:
+    """The fewest edits that turn the primer into a stretch of each insert."""
+    matches = np.zeros(N + 1, np.int64)
+    np.add.at(matches, from_text(primer), 1 << np.arange(len(primer)))
+    return _nearest(np.ascontiguousarray(inserts.T), matches, len(primer))
+
+
+@functools.cache
+def pass_rate(length: int, primers: Primers) -> float:
+    """A cautious estimate of the share of inserts that pass."""
+    for primer in (primers.left, primers.right):
+        if any(base * (MAX_RUN + 1) in primer for base in "ACGT"):
+            raise UsageError(f"the primer {primer} has a run over {MAX_RUN}, which no oligo may")
+    addresses = np.arange(_TRIALS, dtype=np.uint64)
+    inserts = oligo.write(np.zeros((_TRIALS, 0), np.uint8), addresses, oligo.Seal(length, 0, 64))
+    rate = passes(inserts, primers).mean()
+    if rate < _MIN_PASS_RATE:
+        raise UsageError(
+            f"with these primers too few oligos reach {GC_PERCENT[0]}-{GC_PERCENT[1]}% GC and "
+            "stay clear of the primers; choose more balanced primers, or longer oligos"
+        )
+    return float(rate - 3 * math.sqrt(rate * (1 - rate) / _TRIALS))
+
+
+def _gc(bases: Bases) -> NDArray[np.int64]:
+    return np.count_nonzero((bases == C) | (bases == G), axis=-1)
+
+
+def _balanced(gc: NDArray[np.int64], length: int) -> NDArray[np.bool_]:
+    return (100 * gc >= GC_PERCENT[0] * length) & (100 * gc <= GC_PERCENT[1] * length)
+
+
+def _joins_a_long_run(primer: Bases, ends: Bases) -> NDArray[np.bool_]:
+    """Both are given from the joint outwards."""
+    run = int(np.argmax(primer != primer[0]))
+    return np.all(ends[:, : MAX_RUN + 1 - run] == primer[0], axis=1)
+
+
+@numba.njit(cache=True)
+def _nearest(columns: Bases, matches: NDArray[np.int64], width: int) -> NDArray[np.int64]:
+    """Myers' bit-vector search, with the inserts innermost so that it compiles to SIMD."""
+    count = columns.shape[1]
+    ups, downs = np.full(count, -1), np.full(count, 0)
+    distances, nearest = np.full(count, width), np.full(count, width)
+    is_a, is_c, is_g, is_t = matches[1], matches[2], matches[3], matches[4]
+    for position in range(len(columns)):
+        for row in range(count):
+            base, up, down = columns[position, row], ups[row], downs[row]
+            match = (is_a if base == 1 else is_c) if base < 3 else (is_g if base == 3 else is_t)
+            level = (((match & up) + up) ^ up) | match | down
+            rise, fall = down | ~(level | up), up & level
+            distances[row] += ((rise >> (width - 1)) & 1) - ((fall >> (width - 1)) & 1)
+            nearest[row] = min(nearest[row], distances[row])
+            ups[row], downs[row] = (fall << 1) | ~(level | (rise << 1)), level & (rise << 1)
+    return nearest
