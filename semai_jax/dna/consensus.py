@@ -1,0 +1,111 @@
+"""The strand behind each cluster of noisy reads, given its length."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from rapidfuzz.distance import Levenshtein
+
+from semai_jax.dna.bases import Bases, to_text
+from semai_jax.dna.beam import Reals
+from semai_jax.dna.calibration import calibrate
+from semai_jax.dna.error_model import ErrorModel
+from semai_jax.dna.ragged import Clusters, Reads, offsets_of
+from semai_jax.dna.reconstruction import Effort, reconstruct
+from semai_jax.errors import UsageError
+
+MAX_LENGTH = 10_000
+MAX_CANDIDATES = 4096
+MAX_READS = 20  # Of one cluster. More add time, and hardly any accuracy.
+
+_QUICK = Effort(width=4, margin=6.0, rescored=4.0)
+_THOROUGH = Effort(width=24, margin=14.0, rescored=4.0)
+_RUNNERS_UP = 6
+_CHUNK = 1 << 15
+
+
+class Candidates(NamedTuple):
+    sequences: Bases  # [clusters, count, length], likeliest first; zeros where there are fewer.
+    costs: Reals  # [clusters, count] log odds against the first, in nats; infinite where none.
+
+
+class ErrorCounts(NamedTuple):
+    substitutions: int
+    insertions: int
+    deletions: int
+    bases: int  # Of the known sequences, once for each read: what a rate divides by.
+
+
+def fit_error_model(clusters: Clusters, length: int) -> ErrorModel:
+    """Learns the channel's error rates from a sample of the clusters, with no true sequence."""
+    return calibrate(_usable(clusters, length), length)
+
+
+def best_sequences(clusters: Clusters, length: int, model: ErrorModel | None = None) -> Bases:
+    """The likeliest sequence of each cluster.
+
+    Args:
+      clusters: reads of the written strand, without primers.
+      length: the sequences' length.
+      model: from `fit_error_model`; by default, fitted to these clusters.
+
+    Returns:
+      [clusters, length] bases 1-4; zeros for a cluster with no read within twice the length.
+    """
+    clusters = _usable(clusters, length)
+    model = model or calibrate(clusters, length)
+    sequences = np.zeros((len(clusters), length), np.uint8)
+    for start in range(0, len(clusters), _CHUNK):
+        pending = np.arange(start, min(start + _CHUNK, len(clusters)))
+        for effort in (_QUICK, _THOROUGH):
+            found = reconstruct(clusters.take(pending), length, model, effort, _RUNNERS_UP)
+            sequences[pending] = found.strands[:, 0]
+            pending = pending[(found.strain > 0) & (clusters.sizes[pending] > 1)]
+    return sequences
+
+
+def ranked_sequences(
+    clusters: Clusters, length: int, count: int, model: ErrorModel | None = None
+) -> Candidates:
+    """Up to `count` likely sequences of each cluster, for a check to choose among."""
+    if not 1 <= count <= MAX_CANDIDATES:
+        raise UsageError(f"ask for 1 to {MAX_CANDIDATES} candidates, not {count}")
+    clusters = _usable(clusters, length)
+    model = model or calibrate(clusters, length)
+    found = reconstruct(clusters, length, model, _THOROUGH._replace(rescored=0.0), count)
+    return Candidates(found.strands, found.costs)
+
+
+def dense_consensus(reads: ArrayLike, length: int | None = None) -> Bases:
+    """[clusters, reads, read_length] bases padded with 0 -> [clusters, length or read_length]."""
+    dense = np.asarray(reads, np.uint8)
+    count, depth, width = dense.shape
+    flat = Reads.from_dense(dense.reshape(count * depth, width))
+    return best_sequences(Clusters.from_sizes(flat, np.full(count, depth)), length or width)
+
+
+def count_errors(clusters: Clusters, sequences: Bases) -> ErrorCounts:
+    """Totals the fewest edits that turn each cluster's known sequence into each of its reads."""
+    reads = clusters.reads.take(clusters.members).texts()
+    tally = {"replace": 0, "insert": 0, "delete": 0}
+    bases = 0
+    for cluster, sequence in enumerate(map(to_text, sequences)):
+        for read in reads[clusters.offsets[cluster] : clusters.offsets[cluster + 1]]:
+            bases += len(sequence)
+            for kind, _, _ in Levenshtein.editops(sequence, read).as_list():
+                tally[kind] += 1
+    return ErrorCounts(tally["replace"], tally["insert"], tally["delete"], bases)
+
+
+def _usable(clusters: Clusters, length: int) -> Clusters:
+    """Keeps each cluster's MAX_READS reads nearest the length, and drops hopeless ones."""
+    if not 1 <= length <= MAX_LENGTH:
+        raise UsageError(f"the length must be 1 to {MAX_LENGTH}, not {length}")
+    misfit = np.abs(clusters.lengths - length)
+    owner = np.repeat(np.arange(len(clusters)), clusters.sizes)
+    order = np.argsort(owner * (length + 1) + np.minimum(misfit, length), kind="stable")
+    misfit, first = misfit[order], clusters.offsets[owner]
+    keep = (np.arange(len(order)) - first < MAX_READS) & (misfit < length)
+    keep &= misfit <= misfit[first] + max(length // 4, 8)
+    sizes = np.bincount(owner[keep], minlength=len(clusters))
+    return Clusters(clusters.reads, clusters.members[order[keep]], offsets_of(sizes))
