@@ -20,14 +20,13 @@ class Block(NamedTuple):
     seal: Seal
     first: int  # The address of its point 0.
 
-    def inserts(self, symbols: Words) -> Bases:
-        """Writes the symbols of points 0 onwards."""
-        chunks = []
-        for start in range(0, len(symbols), _CHUNK):
-            bits = erasure.to_bits(symbols[start : start + _CHUNK], self.stream.word_bits)
-            points = np.arange(start, start + len(bits))
-            chunks.append(oligo.write(bits, self._addresses(points), self.seal))
-        return np.concatenate(chunks)
+    def inserts(self, symbols: Words, points: NDArray[np.int64]) -> Bases:
+        inserts = np.empty((len(points), self.seal.length), np.uint8)
+        for start in range(0, len(points), _CHUNK):
+            chunk = slice(start, start + _CHUNK)
+            bits = erasure.to_bits(symbols[chunk], self.stream.word_bits)
+            inserts[chunk] = oligo.write(bits, self._addresses(points[chunk]), self.seal)
+        return inserts
 
     def symbols(self, inserts: Bases, points: NDArray[np.int64]) -> Words:
         symbols = np.empty((len(points), self.stream.words), np.uint16)

@@ -73,6 +73,7 @@ class Description:
     streams: tuple[Stream, ...]
     entries: tuple[EntryRecord, ...]
     salt: int = 0  # Gives the same contents other oligos.
+    version: int = VERSION
 
     @property
     def oligos(self) -> int:
@@ -87,7 +88,7 @@ class Description:
         head, *streams = self.streams
         codecs = dict.fromkeys(entry.codec for entry in self.entries)
         index = {name: position for position, name in enumerate(codecs)}
-        fields = [bytes([VERSION, self.salt, self.tag_bits]), varint(self.length)]
+        fields = [bytes([self.version, self.salt, self.tag_bits]), varint(self.length)]
         # These depend on the description's own size, so they have a fixed width.
         fields += [n.to_bytes(2, "little") for n in (head.loss_permille, head.written, head.span)]
         fields += [varint(len(streams)), *(varint(n) for stream in streams for n in stream)]
@@ -103,15 +104,14 @@ class Description:
         return b"".join(fields)
 
     @classmethod
-    def parse(cls, head: bytes, needed: int) -> tuple["Description", int]:
+    def parse(cls, head: bytes, length: int, needed: int) -> tuple["Description", int]:
         """Reads a head of `needed` symbols. Also says where the head's own parts start."""
         cursor = _Cursor(head)
         version, salt, tag_bits = cursor.take(3)
         if version != VERSION:
             raise InputError(f"it has format version {version}; upgrade semai_jax to read it")
-        length = cursor.varint()
-        if not MIN_INSERT_LENGTH <= length <= runlimit.MAX_LENGTH:
-            raise _malformed("an impossible oligo length")
+        if cursor.varint() != length:
+            raise _malformed("another length than its oligos have")
         loss, written, span = (int.from_bytes(cursor.take(2), "little") for _ in range(3))
         streams = [Stream(loss, HEAD_WORD_BITS, head_words(length), 1, needed, written, span)]
         streams += [Stream(*(cursor.varint() for _ in Stream._fields)) for _ in cursor.counter()]
@@ -161,6 +161,10 @@ def digest(data: bytes | memoryview) -> bytes:
 def pool_id(head: bytes) -> int:
     """Names a pool by its head, padding included, and so by the hashes of all that it holds."""
     return int.from_bytes(digest(head)[:4], "big")
+
+
+def pool_name(identity: int) -> str:
+    return f"{identity:08x}"
 
 
 def head_words(length: int) -> int:

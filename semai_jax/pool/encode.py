@@ -1,13 +1,14 @@
 """Entries -> oligos."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from tqdm import tqdm
 
 from semai_jax.dna.bases import Bases, from_text
+from semai_jax.dna.ragged import Indices, Reads
 from semai_jax.pool import description as spec
 from semai_jax.pool import erasure, screen
 from semai_jax.pool.blocks import blocks_of, to_symbols
@@ -15,12 +16,20 @@ from semai_jax.pool.description import Description
 from semai_jax.pool.plan import DEFAULT_LAYOUT, Entry, EntrySize, Layout, PartSize, plan
 from semai_jax.pool.primers import Primers
 
+_BATCH = 1 << 15
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
+
 
 class Pool(NamedTuple):
     identity: int
     description: Description
     primers: Primers
     oligos: Bases  # [count, oligo_length], with their primers.
+
+    def batches(self) -> Iterator[Reads]:
+        for start in range(0, len(self.oligos), _BATCH):
+            oligos = self.oligos[start : start + _BATCH]
+            yield Reads(oligos.ravel(), np.arange(len(oligos) + 1) * oligos.shape[1])
 
 
 def encode(entries: Sequence[Entry], layout: Layout = DEFAULT_LAYOUT) -> Pool:
@@ -54,7 +63,7 @@ def _write(description: Description, streams: list[bytes], layout: Layout) -> Po
     oligos = np.empty((description.oligos, layout.oligo_length), np.uint8)
     oligos[:, : len(left)], oligos[:, -len(right) :] = left, right
 
-    done = 0
+    rows, done = _interleaved_rows(description), 0
     with tqdm(total=len(oligos), unit=" oligos", delay=2, leave=False, disable=None) as progress:
         for data, blocks in zip(
             [head, *streams[1:]], blocks_of(identity, description), strict=True
@@ -67,11 +76,20 @@ def _write(description: Description, streams: list[bytes], layout: Layout) -> Po
                     stream.span,
                     stream.word_bits,
                 )
-                inserts = block.inserts(symbols)
+                inserts = block.inserts(symbols, np.arange(stream.span))
                 inserts = inserts[screen.passes(inserts, layout.primers)][: stream.written]
                 if len(inserts) < stream.written:
                     return None
-                oligos[done : done + len(inserts), len(left) : -len(right)] = inserts
+                oligos[rows[done : done + len(inserts)], len(left) : -len(right)] = inserts
                 done += len(inserts)
                 progress.update(len(inserts))
     return Pool(identity, description, layout.primers, oligos)
+
+
+def _interleaved_rows(description: Description) -> Indices:
+    """Spreads each block over the order, so that losing a stretch of it is as a random loss."""
+    places = []
+    for stream in description.streams:
+        ranks = np.arange(stream.written)
+        places += [(ranks + ranks * _GOLDEN_RATIO % 1) / stream.written] * stream.blocks
+    return np.argsort(np.argsort(np.concatenate(places), kind="stable"))

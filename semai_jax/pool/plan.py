@@ -98,8 +98,7 @@ def plan(entries: Sequence[EntrySize], layout: Layout) -> Description:
     for part in (part for entry in entries for part in entry.parts):
         level = _permille(part.loss)
         sizes[level] = sizes.get(level, 0) + part.size
-    if sum(sizes.values()) > spec.MAX_BYTES:
-        raise InputError(f"a pool holds at most {spec.MAX_BYTES >> 20} MiB; store less in each")
+    refuse_size(sum(sizes.values()))
     if len(sizes) >= spec.MAX_STREAMS:
         raise UsageError(f"a pool has at most {spec.MAX_STREAMS - 1} levels of protection")
 
@@ -122,6 +121,11 @@ def plan(entries: Sequence[EntrySize], layout: Layout) -> Description:
             "store less in each, or use longer oligos"
         )
     return best
+
+
+def refuse_size(size: int) -> None:
+    if size > spec.MAX_BYTES:
+        raise InputError(f"a pool holds at most {spec.MAX_BYTES >> 20} MiB; store less in each")
 
 
 def binomial_tail(trials: int, chance: float, count: int) -> float:

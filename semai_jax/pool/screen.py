@@ -4,14 +4,17 @@ An oligo that fails is dropped, and its address stays unused: to the erasure cod
 good as another. That costs a fraction of a bit an oligo, where a retry counter would cost four.
 """
 
+import dataclasses
 import functools
 import math
+from collections.abc import Iterable
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from semai_jax.dna.bases import Bases, C, G, N, from_text
+from semai_jax.dna.ragged import Reads
 from semai_jax.errors import UsageError
 from semai_jax.pool import oligo
 from semai_jax.pool.primers import Primers
@@ -20,6 +23,39 @@ from semai_jax.pool.runlimit import MAX_RUN
 GC_PERCENT = (45, 55)
 _TRIALS = 2048
 _MIN_PASS_RATE = 0.05
+
+
+@dataclasses.dataclass(frozen=True)
+class Constraints:
+    """The worst of a pool's oligos."""
+
+    longest_run: int
+    gc_min: float
+    gc_max: float
+    primer_distance: int  # The fewest edits that would put a primer inside an insert.
+
+    def __str__(self) -> str:
+        return (
+            f"longest run {self.longest_run}, GC {self.gc_min:.1%} to {self.gc_max:.1%}, "
+            f"inserts at least {self.primer_distance} edits from a primer"
+        )
+
+
+def measure(oligos: Iterable[Reads], inserts: Iterable[Reads], primers: Primers) -> Constraints:
+    longest, shares = 1, []
+    for rows in _by_length(oligos):
+        shares.append(_gc(rows) / rows.shape[1])
+        repeats, run = rows[:, 1:] == rows[:, :-1], 1
+        while repeats.any():
+            repeats, run = repeats[:, 1:] & repeats[:, :-1], run + 1
+        longest = max(longest, run)
+    distance = min(
+        primer_distance(rows, primer).min()
+        for rows in _by_length(inserts)
+        for primer in (primers.left, primers.right, *primers.other_strand)
+    )
+    gc = np.concatenate(shares)
+    return Constraints(longest, float(gc.min()), float(gc.max()), int(distance))
 
 
 def primer_clearance(primer: str) -> int:
@@ -67,6 +103,12 @@ def pass_rate(length: int, primers: Primers) -> float:
             "stay clear of the primers; choose more balanced primers, or longer oligos"
         )
     return float(rate - 3 * math.sqrt(rate * (1 - rate) / _TRIALS))
+
+
+def _by_length(batches: Iterable[Reads]) -> Iterable[Bases]:
+    for batch in batches:
+        for length in np.unique(batch.lengths[batch.lengths > 0]):
+            yield batch.take(np.flatnonzero(batch.lengths == length)).bases.reshape(-1, length)
 
 
 def _gc(bases: Bases) -> NDArray[np.int64]:

@@ -1,0 +1,30 @@
+"""The `raw` codec: any file, bit for bit, as one part."""
+
+from collections.abc import Sequence
+
+from semai_jax.archive.restored import Restored
+from semai_jax.archive.sources import Source
+from semai_jax.errors import InputError
+from semai_jax.pool.description import MAX_BYTES
+from semai_jax.pool.plan import Entry, Part, refuse_size
+from semai_jax.pool.recovery import RecoveredEntry
+
+NAME = "raw"
+
+
+def pack(sources: Sequence[Source], loss: float) -> list[Entry]:
+    refuse_size(sum(source.path.stat().st_size for source in sources))
+    entries = []
+    for path, name in sources:
+        with path.open("rb") as file:
+            # A pipe has no size, and may have no end.
+            data = file.read(-1 if path.is_file() else MAX_BYTES + 1)
+        entries.append(Entry(name, NAME, b"", [Part(data, loss)]))
+    return entries
+
+
+def unpack(entry: RecoveredEntry) -> list[Restored]:
+    if len(entry.parts) != 1 or entry.settings:
+        raise InputError("it is in a form that this version does not know; upgrade semai_jax")
+    data = entry.parts[0].data
+    return [] if data is None else [Restored(entry.name, data)]

@@ -1,0 +1,44 @@
+"""Write the sequencing reads that a laboratory might return for a pool."""
+
+import argparse
+
+import semai_jax
+from semai_jax.cli._console import add_force, add_json, print_json
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("pool", metavar="POOL", help="a FASTA file or table of oligos")
+    parser.add_argument("--out", required=True, help="FASTQ, gzipped if it ends in .gz")
+    parser.add_argument(
+        "--profile",
+        type=str.lower,
+        choices=["paper", "illumina", "nanopore"],
+        default="paper",
+        help="sets the mix of errors, and the next four defaults (default: %(default)s)",
+    )
+    for name, about in {
+        "--error-rate": "the chance of an error at each base, such as 0.01",
+        "--coverage": "the mean reads of an oligo",
+        "--dropout": "the chance that an oligo is lost outright",
+        "--spread": "the sigma of the oligos' lognormal abundance",
+    }.items():
+        parser.add_argument(name, type=float, metavar="X", help=about)
+    parser.add_argument("--seed", type=int, default=0, metavar="N", help="default: %(default)s")
+    add_force(parser)
+    add_json(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    report = semai_jax.simulate(
+        args.pool,
+        args.out,
+        profile=args.profile,
+        error_rate=args.error_rate,
+        coverage=args.coverage,
+        dropout=args.dropout,
+        spread=args.spread,
+        seed=args.seed,
+        force=args.force,
+    )
+    (print_json if args.json else print)(report)
+    return 0

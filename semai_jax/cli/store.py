@@ -1,0 +1,47 @@
+"""Write files into a pool of oligos that can be ordered."""
+
+import argparse
+
+import semai_jax
+from semai_jax.cli._console import add_force, add_json, print_json
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", metavar="FILE", help="files, or folders of them")
+    parser.add_argument(
+        "--out", required=True, help="FASTA, or a name,sequence table if it ends in .csv or .tsv"
+    )
+    parser.add_argument("--codec", default="raw", help="raw keeps any file bit for bit")
+    parser.add_argument(
+        "--loss",
+        type=float,
+        default=0.1,
+        metavar="FRACTION",
+        help="the share of oligos that may be lost, up to 0.9 (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--oligo-length",
+        type=int,
+        default=280,
+        metavar="N",
+        help="100 to 350 nt, with the primers (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--primers", metavar="LEFT,RIGHT", help="both as they appear on the written strand"
+    )
+    add_force(parser)
+    add_json(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    report = semai_jax.store(
+        args.files,
+        args.out,
+        codec=args.codec,
+        loss=args.loss,
+        oligo_length=args.oligo_length,
+        primers=args.primers,
+        force=args.force,
+    )
+    (print_json if args.json else print)(report)
+    return 0

@@ -1,0 +1,117 @@
+"""Finding pools: collecting head oligos until a description can be read from them."""
+
+import collections
+import enum
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from semai_jax.dna.bases import Bases
+from semai_jax.dna.ragged import Reads
+from semai_jax.pool import description as spec
+from semai_jax.pool import erasure, oligo
+from semai_jax.pool.blocks import Block, to_bytes
+from semai_jax.pool.description import Stream
+from semai_jax.pool.oligo import Addresses
+
+
+class Trust(enum.IntEnum):
+    """How an oligo was obtained. The more trials it took, the likelier it passed by chance."""
+
+    NONE = 0
+    REPAIRED = 1
+    CANDIDATE = 2
+    CONSENSUS = 3
+    EXACT = 4
+
+
+class HeadName(NamedTuple):
+    """What each oligo of one head claims."""
+
+    length: int
+    identity: int
+    needed: int
+
+    @property
+    def first(self) -> int:
+        return spec.head_address(self.identity, self.needed)
+
+
+class Head(NamedTuple):
+    name: HeadName
+    data: bytes
+    points: NDArray[np.int64]  # Those that were read.
+
+
+class HeadFinder:
+    """A head oligo has no check of its own. Its address is believed when another agrees with it."""
+
+    def __init__(self) -> None:
+        self._inserts: dict[HeadName, dict[int, Bases]] = collections.defaultdict(dict)
+        self._opened: set[HeadName] = set()
+
+    @property
+    def unopened(self) -> dict[HeadName, int]:
+        """Heads that are surely there, and how many more oligos each needs."""
+        return {
+            name: max(1, name.needed - len(inserts))
+            for name, inserts in self._inserts.items()
+            if len(inserts) > 1 and name not in self._opened
+        }
+
+    def leads(self, length: int) -> list[HeadName]:
+        """Heads worth a repair: the unopened, and small ones that a lone oligo claims."""
+        return [
+            name
+            for name, inserts in self._inserts.items()
+            if name.length == length
+            and name not in self._opened
+            and (len(inserts) > 1 or (name.needed <= 8 and min(inserts) < 128))
+        ]
+
+    def offer(self, inserts: Reads) -> None:
+        claims = oligo.locate(inserts, *spec.head_seal(0)[1:])
+        rows = np.flatnonzero(
+            (claims != oligo.NO_ADDRESS) & (inserts.lengths >= spec.MIN_INSERT_LENGTH)
+        )
+        claims, distinct = np.unique(claims[rows], return_index=True)
+        names = claims >> 16
+        repeated = names[1:][names[1:] == names[:-1]]
+        known = np.array([name.first >> 16 for name in self._inserts], np.uint64)
+        small = (names & 0xFFFF <= 64) & (claims & 0xFFFF < 1024)
+        kept = small | np.isin(names, np.concatenate([repeated, known]))
+        self._keep(inserts.take(rows[distinct[kept]]), claims[kept])
+
+    def mend(self, reads: Reads, length: int) -> None:
+        for name in self.leads(length):
+            anywhere = np.ones(2**spec.HEAD_WORD_BITS, bool)
+            inserts, claims = oligo.repair(reads, spec.head_seal(length), name.first, anywhere)
+            mended = claims != oligo.NO_ADDRESS
+            self._keep(Reads.from_dense(inserts[mended]), claims[mended])
+
+    def open(self) -> Iterator[Head]:
+        """Yields, once, each head that has enough oligos and hashes to its pool's name."""
+        for name, inserts in self._inserts.items():
+            if name in self._opened or len(inserts) < name.needed:
+                continue
+            points, span = np.array(list(inserts)), max(name.needed, max(inserts) + 1)
+            words = spec.head_words(name.length)
+            stream = Stream(0, spec.HEAD_WORD_BITS, words, 1, name.needed, span, span)
+            block = Block(stream, spec.head_seal(name.length), name.first)
+            symbols = block.symbols(np.stack(list(inserts.values())), points)
+            symbols = erasure.interpolate(
+                points[: name.needed], symbols[: name.needed], span, stream.word_bits
+            )
+            data = np.zeros(stream.capacity, np.uint8)
+            to_bytes(symbols[: name.needed], stream, 0, data)
+            if spec.pool_id(data.tobytes()) == name.identity:
+                self._opened.add(name)
+                yield Head(name, data.tobytes(), points)
+
+    def _keep(self, inserts: Reads, claims: Addresses) -> None:
+        for row, claim in enumerate(claims.tolist()):
+            name = HeadName(len(inserts[row]), claim >> 32, claim >> 16 & 0xFFFF)
+            if name.needed:
+                self._inserts[name].setdefault(claim & 0xFFFF, inserts[row])

@@ -1,0 +1,67 @@
+"""What sequencing runs are like, and how many reads a pool needs from one."""
+
+import dataclasses
+import math
+
+import numpy as np
+
+from semai_jax.errors import UsageError
+from semai_jax.pool.description import Description
+from semai_jax.pool.plan import binomial_tail
+
+MAX_ERROR_RATE = 0.3
+_MAX_VOTERS = 30
+_MAX_COVERAGE = 1000
+
+
+@dataclasses.dataclass(frozen=True)
+class Profile:
+    error_rate: float  # Per base.
+    mix: tuple[float, ...]  # The arguments of an ErrorMix; none for the paper's.
+    coverage: float  # The mean reads of an oligo that was not lost.
+    spread: float  # The sigma of the oligos' lognormal abundance.
+    dropout: float  # The chance that an oligo is lost outright.
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.error_rate <= MAX_ERROR_RATE:
+            raise UsageError(
+                f"the error rate must be a fraction from 0 to {MAX_ERROR_RATE}, "
+                f"not {self.error_rate:g}"
+            )
+        if not 0 < self.coverage < math.inf:
+            raise UsageError(f"the coverage must be a number above 0, not {self.coverage:g}")
+        if not 0 <= self.dropout < 1:
+            raise UsageError(f"the dropout must be a fraction under 1, not {self.dropout:g}")
+        if not 0 <= self.spread <= 3:
+            raise UsageError(f"the spread must be from 0 to 3, not {self.spread:g}")
+
+
+PROFILES = {
+    "paper": Profile(0.01, (), coverage=8, spread=0.3, dropout=0),
+    "illumina": Profile(0.00085, (0.05, 0.005, 0.03), coverage=8, spread=0.3, dropout=0.004),
+    # A sigma of 0.6 is the coefficient of variation of 0.66 seen in nanopore runs.
+    "nanopore": Profile(0.058, (1.7, 1.9, 2.2), coverage=30, spread=0.6, dropout=0.004),
+}
+
+
+def reads_per_oligo(error_rate: float, length: int) -> int:
+    """The fewest reads whose majority is usually right at every base."""
+    for reads in range(1, _MAX_VOTERS):
+        if length * binomial_tail(reads, min(error_rate, 0.5), (reads + 1) // 2) < 0.5:
+            return reads
+    return _MAX_VOTERS
+
+
+def coverage_to_order(description: Description, profile: Profile) -> int:
+    """The coverage at which scarce reads cost a quarter of what the weakest stream may lose."""
+    loss = min(stream.loss_permille for stream in description.streams) / 1000
+    allowed = max(loss / 4, 0.01 / description.oligos)
+    too_few = np.arange(reads_per_oligo(profile.error_rate, description.length))
+    factorials = np.cumprod(np.maximum(too_few, 1.0))
+    nodes, weights = np.polynomial.hermite_e.hermegauss(32)
+    abundance = np.exp(profile.spread * nodes - profile.spread**2 / 2)[:, None]
+    for coverage in range(1, _MAX_COVERAGE):
+        poisson = np.exp(-coverage * abundance) * (coverage * abundance) ** too_few / factorials
+        if np.average(poisson.sum(axis=1), weights=weights) <= allowed:
+            return coverage
+    return _MAX_COVERAGE

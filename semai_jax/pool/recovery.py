@@ -1,0 +1,211 @@
+"""One pool being put back together: the oligos found so far, and the blocks that they solve."""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from semai_jax.dna.bases import Bases
+from semai_jax.dna.ragged import Indices, Reads
+from semai_jax.pool import description as spec
+from semai_jax.pool import erasure, oligo
+from semai_jax.pool.atlas import Atlas
+from semai_jax.pool.blocks import Block, blocks_of, to_bytes, to_symbols
+from semai_jax.pool.description import Description
+from semai_jax.pool.erasure import Words
+from semai_jax.pool.heads import Head, Trust
+
+_MAX_RETRIES = 64
+_ERROR_SAMPLE = 2000
+
+
+class RecoveredPart(NamedTuple):
+    size: int
+    data: bytes | None  # None unless it matches its hash.
+    more_oligos_needed: int  # Zero with no data means that it was decoded, and failed its hash.
+
+
+class RecoveredEntry(NamedTuple):
+    name: str
+    codec: str
+    settings: bytes
+    parts: tuple[RecoveredPart, ...]
+
+
+@dataclasses.dataclass
+class BlockState:
+    block: Block
+    slots: slice  # Its rows in the recovery's arrays.
+    data: Words | None = None  # Its data symbols, once a spare oligo has confirmed them.
+    changed: bool = False  # Since the last attempt to solve it.
+
+
+class Recovery:
+    """Has one slot for each address: the head's, and then the other streams'."""
+
+    def __init__(self, head: Head) -> None:
+        self.identity = head.name.identity
+        self.description, self._head_size = Description.parse(
+            head.data, head.name.length, head.name.needed
+        )
+        self._seal = spec.body_seal(self.identity, self.description)
+        self.streams: list[list[BlockState]] = []
+        slots = 0
+        for blocks in blocks_of(self.identity, self.description):
+            self.streams.append([])
+            for block in blocks:
+                self.streams[-1].append(BlockState(block, slice(slots, slots + block.stream.span)))
+                slots += block.stream.span
+        self._body = self.description.streams[0].span
+
+        self.inserts = np.zeros((slots, self.description.length), np.uint8)
+        self.trust = np.zeros(slots, np.uint8)
+        self._solved = np.zeros(slots, bool)
+        self.read_counts = np.zeros(slots, np.int32)
+        self.has_exact_read = np.zeros(slots, bool)
+        # A uniform sample of reads with their slots: those with the lowest random draws.
+        self.sample: list[tuple[float, int, Bases]] = []
+        self._rng = np.random.default_rng(0)
+        self._atlas: Atlas | None = None
+
+        ((state,), *_), stream = self.streams, self.description.streams[0]
+        symbols = to_symbols(head.data, stream, 0)
+        points = np.arange(stream.needed)
+        self._settle(state, erasure.interpolate(points, symbols, stream.span, stream.word_bits))
+        self.trust[head.points[head.points < stream.span]] = Trust.CONSENSUS
+
+    @property
+    def blocks(self) -> list[BlockState]:
+        return [state for stream in self.streams for state in stream]
+
+    @property
+    def complete(self) -> bool:
+        return all(state.data is not None for state in self.blocks)
+
+    def shortfall(self, state: BlockState) -> int:
+        """How many more oligos a block needs."""
+        found = int(np.count_nonzero(self.trust[state.slots]))
+        return 0 if state.data is not None else max(0, state.block.stream.needed - found)
+
+    def offer(self, inserts: Reads, trust: Trust) -> NDArray[np.bool_]:
+        """Keeps the inserts that pass this pool's check, and says which did."""
+        addresses = oligo.locate(inserts, self._seal.key, self._seal.tag_bits)
+        passed = (addresses < len(self.trust) - self._body) & (inserts.lengths == self._seal.length)
+        rows = np.flatnonzero(passed)
+        slots, distinct = np.unique(
+            addresses[rows].astype(np.int64) + self._body, return_index=True
+        )
+        better = (self.trust[slots] < trust) & ~self._solved[slots]
+        self._keep(slots[better], inserts.take(rows[distinct[better]]).bases, trust)
+        return passed
+
+    def mend(self, reads: Reads) -> NDArray[np.bool_]:
+        """Keeps the reads that one edit turns into an oligo still wanted, and says which."""
+        wanted = (self.trust == Trust.NONE) & ~self._solved
+        inserts, addresses = oligo.repair(reads, self._seal, 0, wanted[self._body :])
+        mended = addresses != oligo.NO_ADDRESS
+        self._keep(addresses[mended].astype(np.int64) + self._body, inserts[mended], Trust.REPAIRED)
+        return mended
+
+    def solve(self) -> None:
+        """Decodes each block that has an oligo to spare, which proves the others right."""
+        for state in self.blocks:
+            changed, state.changed = state.changed, False
+            stream = state.block.stream
+            if not changed or np.count_nonzero(self.trust[state.slots]) <= stream.needed:
+                continue
+            points, symbols = self._found(state)
+            for chosen in _choices(len(points), stream.needed):
+                values = erasure.interpolate(
+                    points[chosen], symbols[chosen], stream.span, stream.word_bits
+                )
+                agrees = (values[points] == symbols).all(axis=1)
+                if agrees.sum() > stream.needed:
+                    self.trust[state.slots][points[~agrees]] = Trust.NONE
+                    self._settle(state, values)
+                    break
+
+    def absorb(self, reads: Reads) -> NDArray[np.bool_]:
+        """Counts the reads of oligos that are already known, and says which they are."""
+        if self._atlas is None:
+            self._atlas = Atlas(self.inserts, np.flatnonzero(self._solved | (self.trust > 0)))
+        slots, exact = self._atlas.find(reads)
+        rows = np.flatnonzero(slots >= 0)
+        np.add.at(self.read_counts, slots[rows], np.int32(1))
+        self.has_exact_read[slots[exact]] = True
+
+        draws = self._rng.random(len(rows))
+        bar = self.sample[-1][0] if len(self.sample) == _ERROR_SAMPLE else 1
+        low = np.flatnonzero(draws < bar)
+        for index in low[np.argsort(draws[low])[:_ERROR_SAMPLE]]:
+            self.sample.append((draws[index], slots[rows[index]], reads[rows[index]].copy()))
+        self.sample = sorted(self.sample, key=lambda drawn: drawn[0])[:_ERROR_SAMPLE]
+        return slots >= 0
+
+    def entries(self) -> list[RecoveredEntry]:
+        """Whatever matches its hash, whether or not the blocks around it were solved."""
+        streams = [memoryview(self._stream_bytes(states).data) for states in self.streams]
+        shortfalls = [[self.shortfall(state) for state in states] for states in self.streams]
+        starts = [self._head_size] + [0] * (len(streams) - 1)
+        entries = []
+        for entry in self.description.entries:
+            parts = []
+            for index, size, digest in entry.parts:
+                start, stream = starts[index], self.description.streams[index]
+                starts[index] += size
+                data = streams[index][start : start + size]
+                if spec.digest(data) == digest:
+                    parts.append(RecoveredPart(size, bytes(data), 0))
+                    continue
+                bits = stream.needed * stream.symbol_bits
+                spanned = slice(8 * start // bits, -(-8 * (start + size) // bits))
+                parts.append(RecoveredPart(size, None, sum(shortfalls[index][spanned])))
+            entries.append(RecoveredEntry(*entry[:3], tuple(parts)))
+        return entries
+
+    def _stream_bytes(self, states: list[BlockState]) -> NDArray[np.uint8]:
+        stream = states[0].block.stream
+        octets = np.zeros(stream.capacity, np.uint8)
+        for index, state in enumerate(states):
+            data = state.data
+            if data is None:
+                points, symbols = (found[: stream.needed] for found in self._found(state))
+                if len(points) == stream.needed:
+                    data = erasure.interpolate(points, symbols, stream.span, stream.word_bits)
+                else:  # The data symbols that did arrive may still hold a small file.
+                    data = np.zeros((stream.span, stream.words), np.uint16)
+                    data[points] = symbols
+            to_bytes(data[: stream.needed], stream, index, octets)
+        return octets
+
+    def _found(self, state: BlockState) -> tuple[Indices, Words]:
+        """A block's points and symbols, the most trusted first."""
+        trust = self.trust[state.slots]
+        points = np.argsort(Trust.EXACT - trust, kind="stable")[: np.count_nonzero(trust)]
+        return points, state.block.symbols(self.inserts[state.slots][points], points)
+
+    def _keep(self, slots: Indices, inserts: Bases, trust: Trust) -> None:
+        if len(slots):
+            self.inserts[slots] = inserts.reshape(len(slots), -1)
+            self.trust[slots] = trust
+            self._atlas = None
+            for state in self.blocks:
+                state.changed |= bool((self.trust[state.slots] == trust).any())
+
+    def _settle(self, state: BlockState, values: Words) -> None:
+        """Works out the block's other oligos, so that their reads need no decoding."""
+        state.data = values[: state.block.stream.needed].copy()
+        unread = np.flatnonzero(self.trust[state.slots] == Trust.NONE)
+        self.inserts[state.slots][unread] = state.block.inserts(values[unread], unread)
+        self._solved[state.slots] = True
+        self._atlas = None
+
+
+def _choices(found: int, needed: int) -> Iterator[Indices]:
+    """Which oligos to decode from: all but one lot, starting with the least trusted lot."""
+    spare = found - needed
+    for stop in range(found, 0, -spare)[:_MAX_RETRIES]:
+        start = max(stop - spare, 0)
+        yield np.delete(np.arange(found), slice(start, start + spare))
