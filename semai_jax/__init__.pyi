@@ -7,3 +7,5 @@ from .errors import UsageError as UsageError
 from .experiments.runs import restore as restore
 from .experiments.runs import train_and_evaluate as train_and_evaluate
 from .experiments.scoring import evaluate as evaluate
+from .pool.read_tools import cluster as cluster
+from .pool.read_tools import consensus as consensus

@@ -20,7 +20,6 @@ from semai_jax.dna.pair_hmm import (
     begin,
     context_row,
     drift,
-    fetch_rates,
     finish,
     inlined,
     kernel,
@@ -47,6 +46,7 @@ class Beam(NamedTuple):
     kept: Indices  # [2, arcs] arcs in the beam, best first.
     arcs: NDArray[np.int16]  # [places, arcs, 3] parent, base, and the next arc merged with it.
     losses: Floats  # [places, arcs] how far a merged arc was behind the one that stayed.
+    votes: Floats  # [4]
     queue: Indices  # [count, 3] runners-up: where each leaves which earlier strand.
 
 
@@ -59,6 +59,7 @@ def empty_beam(reads: int, length: int, width: int, count: int) -> Beam:
         np.zeros((2, arcs), np.int64),
         np.zeros((places, arcs, 3), np.int16),
         np.zeros((places, arcs), np.float32),
+        np.zeros(4, np.float32),
         np.zeros((count, 3), np.int64),
     )
 
@@ -69,17 +70,19 @@ def _slot(beam: Beam, side: int, arc: int, reads: int) -> int:
 
 
 @inlined
-def _favourite(tracks: Tracks, reads: int, rows: Floats, row: int) -> int:
-    """The base that the reads put next. Trying it first lets the others be dropped early."""
+def _poll(tracks: Tracks, reads: int, rows: Floats, row: int, votes: Floats) -> int:
+    """How many reads put each base next, times the gain. Returns the favourite."""
     values, stride = tracks.values, tracks.stride
     a = c = g = t = load(rows, row) * 0.0
     for read in range(reads):
         at, here = track_start(tracks, read), row + read * ROW
-        weights = (load(rows, here) + load(rows, here + LANES)) * rows[here + SCALE]
+        weights = load(rows, here) + load(rows, here + LANES) + load(rows, here + 2 * LANES)
+        weights = weights * rows[np.uint64(here + SCALE)]
         a, c = a + weights * load(values, at), c + weights * load(values, at + stride)
         g = g + weights * load(values, at + 2 * stride)
         t = t + weights * load(values, at + 3 * stride)
     for_a, for_c, for_g, for_t = total(a), total(c), total(g), total(t)
+    votes[0], votes[1], votes[2], votes[3] = for_a, for_c, for_g, for_t
     if max(for_a, for_c) >= max(for_g, for_t):
         return np.int64(for_c > for_a)
     return 2 + np.int64(for_t > for_g)
@@ -140,7 +143,7 @@ def search(
     gain: float,
     width: int,
     margin: float,
-    rates: Floats,
+    dissent: float,
     beam: Beam,
     strands: Bases,
     costs: Reals,
@@ -151,6 +154,7 @@ def search(
       table: a causal table of rates.
       width: the most hypotheses kept.
       margin: hypotheses further behind the best than this many nats are dropped.
+      dissent: the fewest nats that a base can be expected to lose for each read against it.
 
     Returns:
       How many nats likelier the best strand of a slightly different length is. Above zero, the
@@ -175,16 +179,20 @@ def search(
                 for rank in range(size):
                     row = _slot(beam, old, beam.kept[old, rank], reads) + read * ROW
                     move_band(rows, row, direction)
-        favourite = _favourite(tracks, reads, rows, leader)
 
         made, best, norm = 0, 0.0, 1 / beam.scores[old, beam.kept[old, 0]]
         for rank in range(size):
             parent = beam.kept[old, rank]
             source = _slot(beam, old, parent, reads)
+            favourite = _poll(tracks, reads, rows, source, beam.votes)
+            room = margin + np.log(beam.scores[old, parent] * norm) if rank else margin
+            # The favourite goes first, so that the others can be dropped early.
             for turn in range(4):
                 base = favourite ^ turn
+                if turn and (beam.votes[favourite] - beam.votes[base]) * dissent > room * gain:
+                    continue
                 word = (beam.words[old, parent] << 2 | base) & _MERGE_MASK
-                fetch_rates(table, context_row(word, place, length, 0), gain, rates)
+                rates = table[context_row(word, place, length, 0)]
                 target = _slot(beam, new, made, reads)
                 floor = best * cut
                 if made >= 2 * width:
@@ -194,7 +202,8 @@ def search(
                 for read in range(reads):
                     at = read * ROW
                     score *= (
-                        advance(tracks, read, rates, base, rows, source + at, target + at) / gain
+                        advance(tracks, read, rates, gain, base, rows, source + at, target + at)
+                        / gain
                     )
                     if score < floor:
                         break

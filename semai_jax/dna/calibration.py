@@ -1,9 +1,13 @@
 """Learning a run's error model from its own reads, by EM against their consensus."""
 
+import dataclasses
+
 import numpy as np
 
 from semai_jax.dna.error_model import (
     COLUMNS,
+    CONTEXTS,
+    DELETE,
     EVENTS,
     QUALITIES,
     ROWS,
@@ -14,14 +18,15 @@ from semai_jax.dna.error_model import (
     prior_model,
 )
 from semai_jax.dna.pair_hmm import CAUSAL_ROW, CENTRED_ROW, COLUMN, OUTCOME, QUALITY, kernel
-from semai_jax.dna.ragged import Clusters
+from semai_jax.dna.ragged import Clusters, Indices
 from semai_jax.dna.reconstruction import Alignments, Effort, draw_alignments, reconstruct
 
 _MIN_READS = 3  # With fewer, nothing says which read erred.
-_ROUNDS = (20_000, 40_000, 60_000, 1_000_000)  # Bases aligned. The first rounds need only be rough.
+_ROUNDS = (20_000, 40_000, 60_000, 500_000)  # Bases aligned. The first rounds need only be rough.
 _EFFORT = Effort(width=4, margin=5.0, rescored=0.0)
 _KIND_ROUNDS = 6
-_MIN_KIND_EVIDENCE = 50.0
+_KIND_SMOOTHING = 4.0
+_MIN_KIND_EVIDENCE = 10.0  # Nats.
 
 
 def calibrate(clusters: Clusters, length: int) -> ErrorModel:
@@ -54,7 +59,61 @@ def calibrate(clusters: Clusters, length: int) -> ErrorModel:
             np.ones(1, np.float32),
             estimate_quality_odds(at_quality, quality_counts),
         )
-    return model
+    reverse = _other_strand_chances(drawn)
+    if reverse is None:
+        return model
+    kinds = np.stack([1 - reverse, reverse])
+    tables = [estimate_table(_tally(drawn, CENTRED_ROW, w)[0], 2, model.centred[0]) for w in kinds]
+    shares = kinds.mean(axis=1).astype(np.float32)
+    return dataclasses.replace(model, centred=np.stack(tables), shares=shares)
+
+
+def _other_strand_chances(drawn: Alignments) -> Counts | None:
+    """Splits the reads into two kinds by which errors they make in which three bases.
+
+    A nanopore errs in other places on the other strand, and oriented reads no longer say which they
+    were. Returns each read's chance of being of the second kind, or None if one kind will do.
+    """
+    reads, features = np.empty((2, drawn.counts.sum()), np.int64)
+    count = _list_errors(drawn, reads, features)
+    reads, features = reads[:count], features[:count]
+    if count == 0:
+        return None
+
+    def by_read(values: Counts) -> Counts:
+        return np.bincount(reads, values, len(drawn.counts))
+
+    # A purine on one strand is a pyrimidine on the other, which breaks the symmetry.
+    odds = 0.5 * by_read(np.where(features >> 2 & 1, 1.0, -1.0))
+    teaching = reads < len(drawn.counts) // 2
+    for round_ in range(2 * _KIND_ROUNDS):
+        second = (0.5 + 0.5 * np.tanh(odds / 2))[reads]
+        seen = np.stack([np.bincount(features, w * teaching) for w in (1 - second, second)])
+        seen += 2 * _KIND_SMOOTHING * (seen.sum(axis=1, keepdims=True) + 1) / (seen.sum() + 2)
+        rates = np.log(seen / seen.sum(axis=1, keepdims=True))
+        odds = by_read((rates[1] - rates[0])[features])
+        if round_ == _KIND_ROUNDS:
+            # Two kinds must explain the half of the reads that they were not fitted to.
+            gains = by_read((rates[0] - np.logaddexp(*rates) + np.log(2))[features])
+            gains += np.logaddexp(0, odds) - np.log(2)
+            if gains[len(gains) // 2 :].sum() < _MIN_KIND_EVIDENCE:
+                return None
+            teaching[:] = True
+    return 0.5 + 0.5 * np.tanh(odds / 2)
+
+
+@kernel
+def _list_errors(drawn: Alignments, reads: Indices, features: Indices) -> int:
+    """Each error's read, and its outcome above its three bases. Returns how many there are."""
+    count = 0
+    for read in range(len(drawn.counts)):
+        events = drawn.events[drawn.starts[read] :]
+        for i in range(drawn.counts[read]):
+            row, outcome = events[i, CENTRED_ROW], events[i, OUTCOME]
+            if row < CONTEXTS and (outcome >= 0 or events[i, COLUMN] % EVENTS == DELETE):
+                reads[count], features[count] = read, (outcome + 1) << 6 | (row >> 2 & 63)
+                count += 1
+    return count
 
 
 def _tally(drawn: Alignments, context: int, weights: Counts) -> tuple[Counts, Counts]:

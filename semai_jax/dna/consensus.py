@@ -18,7 +18,7 @@ MAX_LENGTH = 10_000
 MAX_CANDIDATES = 4096
 MAX_READS = 20  # Of one cluster. More add time, and hardly any accuracy.
 
-_QUICK = Effort(width=4, margin=6.0, rescored=4.0)
+_QUICK = Effort(width=6, margin=7.0, rescored=4.0)
 _THOROUGH = Effort(width=24, margin=14.0, rescored=4.0)
 _RUNNERS_UP = 6
 _CHUNK = 1 << 15

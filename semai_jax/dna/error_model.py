@@ -65,30 +65,45 @@ def prior_model(quality_counts: Counts) -> ErrorModel:
     return ErrorModel(estimate_table(nothing, ahead=0), centred, np.ones(1, np.float32), odds)
 
 
-def estimate_table(counts: Counts, ahead: int) -> Floats:
-    """Turns [ROWS, COLUMNS] counts into rates, where contexts hold `ahead` bases past their own."""
-    events = counts[:, :SUBSTITUTES].reshape(ROWS, STATES, EVENTS)
-    overall = events.sum(axis=0) + _PRIOR_EVENTS * _PRIOR
-    overall /= overall.sum(axis=1, keepdims=True)
-    outcomes = counts[:, SUBSTITUTES:].reshape(ROWS, 2, 4)
-    uniform = _uniform_outcomes(ahead)
+def estimate_table(counts: Counts, ahead: int, pooled: Floats | None = None) -> Floats:
+    """Turns [ROWS, COLUMNS] counts into rates.
+
+    Args:
+      counts: of events in each context.
+      ahead: how many bases past its own a context holds.
+      pooled: rates from more reads than these, to depart from only as far as the counts show.
+    """
+    events, outcomes = _split(counts)
+    if pooled is None:
+        overall = events.sum(axis=0) + _PRIOR_EVENTS * _PRIOR
+        usual = overall[None] / overall.sum(axis=1, keepdims=True)
+        usual_outcomes = _uniform_outcomes(ahead)
+    else:
+        usual, usual_outcomes = _split(pooled.astype(float))
 
     observed = [events[..., SUBSTITUTE:], outcomes]
     expected = [
-        events.sum(axis=2, keepdims=True) * overall[:, SUBSTITUTE:],
-        outcomes.sum(axis=2, keepdims=True) * uniform,
+        events.sum(axis=2, keepdims=True) * usual[..., SUBSTITUTE:],
+        outcomes.sum(axis=2, keepdims=True) * usual_outcomes,
     ]
     factors = _context_factors(
         *(np.hstack([part.reshape(ROWS, -1) for part in parts]) for parts in (observed, expected)),
         ahead=ahead,
     )
-    errors = factors[:, : 3 * STATES].reshape(ROWS, STATES, 3) * overall[:, SUBSTITUTE:]
+    errors = factors[:, : 3 * STATES].reshape(ROWS, STATES, 3) * usual[..., SUBSTITUTE:]
     errors /= np.maximum(errors.sum(axis=2, keepdims=True) / _MAX_ERROR_RATE, 1)
-    matches = overall[:, :SUBSTITUTE] / overall[:, :SUBSTITUTE].sum(axis=1, keepdims=True)
+    matches = usual[..., :SUBSTITUTE] / usual[..., :SUBSTITUTE].sum(axis=2, keepdims=True)
     rates = np.concatenate([matches * (1 - errors.sum(axis=2, keepdims=True)), errors], axis=2)
-    profiles = factors[:, 3 * STATES :].reshape(ROWS, 2, 4) * uniform
+    profiles = factors[:, 3 * STATES :].reshape(ROWS, 2, 4) * usual_outcomes
     profiles /= profiles.sum(axis=2, keepdims=True)
     return np.hstack([rates.reshape(ROWS, -1), profiles.reshape(ROWS, -1)]).astype(np.float32)
+
+
+def _split(table: Counts) -> tuple[Counts, Counts]:
+    """[ROWS, STATES, EVENTS] events, and [ROWS, 2, 4] bases substituted and inserted."""
+    return table[:, :SUBSTITUTES].reshape(ROWS, STATES, -1), table[:, SUBSTITUTES:].reshape(
+        ROWS, 2, 4
+    )
 
 
 @functools.cache

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from semai_jax.dna.bases import Bases, N
 from semai_jax.dna.error_model import (
     CALM,
-    COLUMNS,
     CONTEXTS,
     DELETE,
     DELETED,
@@ -130,7 +129,14 @@ def begin(tracks: Tracks, read: int, rows: Floats, row: int) -> None:
 
 @inlined
 def advance(
-    tracks: Tracks, read: int, rates: Floats, base: int, rows: Floats, old: int, new: int
+    tracks: Tracks,
+    read: int,
+    rates: Floats,
+    gain: float,
+    base: int,
+    rows: Floats,
+    old: int,
+    new: int,
 ) -> float:
     """Extends the strand by `base` (0-3). Returns the factor by which the likelihood changes."""
     values, stride, at = tracks.values, tracks.stride, track_start(tracks, read)
@@ -144,7 +150,7 @@ def advance(
     opened = calm * rates[_CALM + INSERT] + noisy * rates[_NOISY + INSERT]
     inserted = shift(opened * (inserts * load(values, at + _INSERTION_ODDS * stride)), 1)
     # Runs of up to eight inserted bases, by doubling.
-    extend = rates[_INSERTED + INSERT] * rates[COLUMNS]
+    extend = rates[_INSERTED + INSERT] * np.float32(gain / 4)
     inserted = inserted + shift(inserted, 1) * extend
     inserted = inserted + shift(inserted, 2) * (extend * extend)
     inserted = inserted + shift(inserted, 4) * (extend * extend * extend * extend)
@@ -175,14 +181,6 @@ def advance(
     factor = total(calm + noisy + deleted)
     rows[np.uint64(new + SCALE)] = np.float32(1) / factor
     return factor
-
-
-@inlined
-def fetch_rates(table: Floats, row: int, gain: float, rates: Floats) -> None:
-    """A table's row, and after it what a base of any kind is worth."""
-    for column in range(COLUMNS):
-        rates[column] = table[row, column]
-    rates[COLUMNS] = gain / 4
 
 
 @inlined
@@ -228,7 +226,6 @@ def forward(
     strand: Bases,
     table: Floats,
     gain: float,
-    rates: Floats,
     rows: Floats,
     origins: Indices,
     scores: NDArray[np.float64],
@@ -242,7 +239,10 @@ def forward(
         begin(tracks, read, rows, read * ROW)
         scores[read], scores[reads + read] = 0, 1
     for place in range(length):
-        fetch_rates(table, context_row(_word(strand, place, 2), place, length, 2), gain, rates)
+        rates, base = (
+            table[context_row(_word(strand, place, 2), place, length, 2)],
+            strand[place] - 1,
+        )
         for read in range(reads):
             row = (place * reads + read) * ROW
             direction = drift(rows, row)
@@ -250,7 +250,7 @@ def forward(
                 move_band(rows, row, direction)
                 tracks.origins[read] += direction
             origins[place, read] = tracks.origins[read]
-            factor = advance(tracks, read, rates, strand[place] - 1, rows, row, row + reads * ROW)
+            factor = advance(tracks, read, rates, gain, base, rows, row, row + reads * ROW)
             tracks.origins[read] += 1
             scores[reads + read] *= factor
             if place % 32 == 31:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from semai_jax.dna import pair_hmm
 from semai_jax.dna.bases import Bases
 from semai_jax.dna.beam import Beam, Reals, empty_beam, search
-from semai_jax.dna.error_model import COLUMNS, ErrorModel
+from semai_jax.dna.error_model import CALM, EVENTS, MATCH_CALM, ErrorModel
 from semai_jax.dna.lanes import Floats, aligned_zeros
 from semai_jax.dna.pair_hmm import FIELDS, ROW, Tracks, forward, kernel, lay_out, trace
 from semai_jax.dna.ragged import Clusters, Indices, offsets_of
@@ -40,7 +40,6 @@ class _Packed(NamedTuple):
 class _Way(NamedTuple):
     """Room for `forward`."""
 
-    rates: Floats
     rows: Floats
     origins: Indices
     scores: Reals
@@ -54,7 +53,7 @@ def _pack(clusters: Clusters, start: int, stop: int) -> _Packed:
 def _empty_way(reads: int, length: int) -> _Way:
     rows = aligned_zeros((length + 1) * reads * ROW)
     origins = np.zeros((length + 1, reads), np.int64)
-    return _Way(aligned_zeros(COLUMNS + 1), rows, origins, np.zeros(3 * reads))
+    return _Way(rows, origins, np.zeros(3 * reads))
 
 
 def _step(clusters: Clusters) -> int:
@@ -70,17 +69,18 @@ def reconstruct(
     strain = np.zeros(len(clusters))
     most, longest = int(clusters.sizes.max(initial=1)), int(clusters.lengths.max(initial=0))
 
+    dissent = -float(np.log1p(-model.causal[:, CALM * EVENTS + MATCH_CALM].mean(dtype=float)))
+
     def work(start: int, stop: int) -> None:
         _reconstruct(
             _pack(clusters, start, stop),
             (model.causal, model.centred, model.shares, model.quality_odds),
             effort,
+            dissent,
             pair_hmm.empty_tracks(most, longest),
             empty_beam(most, length, effort.width, count),
             _empty_way(most, length),
             Found(strands[start:stop], costs[start:stop], strain[start:stop]),
-            GAIN[0],
-            GAIN[1],
         )
 
     over_ranges(work, len(clusters), _step(clusters))
@@ -91,36 +91,32 @@ def reconstruct(
     return Found(strands, costs - np.where(np.isfinite(best), best, 0), strain)
 
 
-GAIN = [1.2, 1.0]
-
-
 @kernel
 def _reconstruct(
     clusters: _Packed,
     model: tuple[Floats, Floats, Floats, Floats],
     effort: Effort,
+    dissent: float,
     tracks: Tracks,
     beam: Beam,
     way: _Way,
     found: Found,
-    g0: float,
-    g1: float,
 ) -> None:
     bases, qualities, read_offsets, members, offsets = clusters
     causal, centred, shares, quality_odds = model
-    rates, rows, origins, scores = way
+    rows, origins, scores = way
     for cluster in range(len(offsets) - 1):
         reads = offsets[cluster + 1] - offsets[cluster]
         if reads == 0:
             continue
         # Hypotheses at different places in the reads compare fairly when a step is worth about
         # nothing on average: the reads together pay for the strand's base and for their errors.
-        gain = g0 * 4 ** (g1 / reads)
+        gain = min(2 * 4 ** (1 / reads), 4.0)
         own = members[offsets[cluster] : offsets[cluster + 1]]
         lay_out(tracks, bases, qualities, read_offsets, own, quality_odds, gain)
         strands, costs = found.strands[cluster], found.costs[cluster]
         found.strain[cluster] = search(
-            tracks, reads, causal, gain, effort.width, effort.margin, rates, beam, strands, costs
+            tracks, reads, causal, gain, effort.width, effort.margin, dissent, beam, strands, costs
         )
         close = 1
         while close < len(costs) and costs[close] < costs[0] + effort.rescored:
@@ -128,9 +124,7 @@ def _reconstruct(
         best_before, best_after = costs[0], np.inf
         for rank in range(close if close > 1 else 0):
             for kind in range(len(shares)):
-                forward(
-                    tracks, reads, strands[rank], centred[kind], gain, rates, rows, origins, scores
-                )
+                forward(tracks, reads, strands[rank], centred[kind], gain, rows, origins, scores)
                 for read in range(reads):
                     score, at = scores[read] + np.log(shares[kind]), 2 * reads + read
                     scores[at] = np.logaddexp(scores[at], score) if kind else score
@@ -185,12 +179,12 @@ def _draw_alignments(
     drawn: Alignments,
 ) -> None:
     bases, qualities, read_offsets, members, offsets = clusters
-    rates, rows, origins, scores = way
+    rows, origins, scores = way
     gain = np.float64(4)  # Then a base of any kind is worth 1, which `trace` relies on.
     for cluster in range(len(offsets) - 1):
         own, strand = members[offsets[cluster] : offsets[cluster + 1]], strands[cluster]
         lay_out(tracks, bases, qualities, read_offsets, own, quality_odds, gain)
-        forward(tracks, len(own), strand, table, gain, rates, rows, origins, scores)
+        forward(tracks, len(own), strand, table, gain, rows, origins, scores)
         for read in range(len(own)):
             span = slice(read_offsets[own[read]], read_offsets[own[read] + 1])
             events = drawn.events[drawn.starts[offsets[cluster] + read] :]

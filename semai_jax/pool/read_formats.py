@@ -24,6 +24,7 @@ MAX_RECORD_BYTES = 1 << 25  # Twice the longest nanopore reads, with their quali
 NAMES_KEPT = 200  # Enough to tell paired ends by.
 _MAX_TITLE_ROWS = 50
 
+_CUT_OFF = "%s is cut off; using the reads before the cut"
 _GZIP = b"\x1f\x8b"
 _OTHER_FORMATS = {
     b"BAM\x01": "is a BAM file; convert it with `samtools fastq`",
@@ -37,11 +38,11 @@ _OTHER_FORMATS = {
     codecs.BOM_UTF16_BE: "is UTF-16 text; save it as UTF-8",
 }
 
-_LETTERS = b"ACGTNRYSWKMBDHV."  # IUPAC's codes, and old Illumina's dot for N.
-_LETTERS += _LETTERS.lower()
+LETTERS = b"ACGTNRYSWKMBDHV."  # IUPAC's codes, and old Illumina's dot for N.
+LETTERS += LETTERS.lower()
 _BLANK, _STRAY = 64, 128
 _CODE_OF_BYTE = np.full(256, _STRAY, np.uint8)
-_CODE_OF_BYTE[list(_LETTERS)] = BASE_OF_LETTER[list(_LETTERS)]
+_CODE_OF_BYTE[list(LETTERS)] = BASE_OF_LETTER[list(LETTERS)]
 _CODE_OF_BYTE[list(b" \t")] = _BLANK
 _SEQUENCE_CELL = re.compile(rb"[ACGTN]{12,}")
 
@@ -60,7 +61,7 @@ class Records(NamedTuple):
     names: list[bytes]  # Of the first few reads, in formats that have names.
 
 
-def text_chunks(path: Path, size: int) -> Iterator[bytes]:
+def _text_chunks(path: Path, size: int) -> Iterator[bytes]:
     """The file's text, unzipped, with no BOM and with every line ended by a line feed alone."""
     carried = b""
     for number, chunk in enumerate(_unzipped(path, size)):
@@ -76,7 +77,7 @@ def text_chunks(path: Path, size: int) -> Iterator[bytes]:
         yield chunk
 
 
-class CutOff(Exception):
+class _CutOff(Exception):
     """A file ends in the middle of a gzip stream or of a record."""
 
 
@@ -114,14 +115,14 @@ def _unzipped(path: Path, size: int) -> Iterator[bytes]:
                 break
         yield b"".join(pieces)
         if not stream.eof:
-            raise CutOff
+            raise _CutOff
 
 
 def file_records(
     path: Path, chunk_bytes: int = CHUNK_BYTES, *, quiet: bool = False
 ) -> Generator[Records, None, None]:
     """Parses one file. If it is cut off, warns and gives the reads before the cut."""
-    chunks = text_chunks(path, chunk_bytes)
+    chunks = _text_chunks(path, chunk_bytes)
     try:
         head = b""
         for chunk in chunks:
@@ -137,13 +138,30 @@ def file_records(
             yield from _sequence_records(path, text, _FASTQ)
         elif line.startswith(b">"):
             yield from _sequence_records(path, text, _FASTA)
-        elif not line.translate(None, _LETTERS + b" ") and not line.lower().startswith(b"dna"):
+        elif not line.translate(None, LETTERS + b" ") and not line.lower().startswith(b"dna"):
             yield from _sequence_records(path, text, _LINES)
         else:
             yield from _table_records(path, text)
-    except CutOff:
+    except _CutOff:
         if not quiet:
-            _log.warning("%s is cut off; using the reads before the cut", path)
+            _log.warning(_CUT_OFF, path)
+
+
+def text_lines(path: Path) -> Iterator[list[bytes]]:
+    """A file's lines, in batches. If it is cut off, warns and gives the lines before the cut."""
+    try:
+        yield from _lines(path, _text_chunks(path, CHUNK_BYTES))
+    except _CutOff:
+        _log.warning(_CUT_OFF, path)
+
+
+def _lines(path: Path, chunks: Iterator[bytes]) -> Iterator[list[bytes]]:
+    rest, count = b"", 0
+    for chunk, _ in _with_end(chunks):
+        *lines, rest = (rest + chunk).split(b"\n")
+        count += len(lines)
+        _refuse_long(path, count + 1, rest)
+        yield lines
 
 
 def _with_end(chunks: Iterator[bytes]) -> Iterator[tuple[bytes, bool]]:
@@ -182,15 +200,13 @@ def _sequence_records(path: Path, chunks: Iterator[bytes], kind: int) -> Iterato
             names = [text[start + 1 : text.index(b"\n", start)] for start in named]
             yield Records(Reads(bases[:total].copy(), offsets[: count + 1].copy(), scores), names)
     if rest.strip():
-        raise CutOff
+        raise _CutOff
 
 
 def _table_records(path: Path, chunks: Iterator[bytes]) -> Iterator[Records]:
     """Takes each row's longest cell of DNA, so that separators and column order do not matter."""
-    rest, line, started = b"", 0, False
-    for chunk, _ in _with_end(chunks):
-        *rows, rest = (rest + chunk).split(b"\n")
-        _refuse_long(path, line + len(rows) + 1, rest)
+    line, started = 0, False
+    for rows in _lines(path, chunks):
         sequences = []
         for row in rows:
             line += 1

@@ -1,0 +1,33 @@
+"""Group raw reads by the oligo that they came from.
+
+Writes one label a read, in the order given: equal for copies of one oligo, and -1 for none.
+"""
+
+import argparse
+
+import semai_jax
+from semai_jax.cli._console import add_force, add_json, print_json
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "reads", nargs="+", metavar="READS", help="FASTQ, FASTA or one read a line; may be gzipped"
+    )
+    parser.add_argument("--out", required=True, metavar="FILE", help="where to write the labels")
+    parser.add_argument(
+        "--primers",
+        metavar="LEFT,RIGHT",
+        help="as on the written strand (default: semai's own if found, else compare whole reads)",
+    )
+    add_force(parser)
+    add_json(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    report = semai_jax.cluster(args.reads, args.out, primers=args.primers, force=args.force)
+    if args.json:
+        print_json(report)
+    else:
+        print(f"reads: {report.reads:,}, of which {report.unlabelled:,} have no label")
+        print(f"clusters: {report.clusters:,}")
+    return 0
