@@ -6,20 +6,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 from rapidfuzz.distance import Levenshtein
 
-from semai_jax.dna.bases import Bases, to_text
+from semai_jax.dna.bases import PAD, Bases, to_text
 from semai_jax.dna.beam import Reals
 from semai_jax.dna.calibration import calibrate
 from semai_jax.dna.error_model import ErrorModel
 from semai_jax.dna.ragged import Clusters, Reads, offsets_of
-from semai_jax.dna.reconstruction import Effort, reconstruct
+from semai_jax.dna.reconstruction import Effort, copy_majorities, reconstruct
 from semai_jax.errors import UsageError
 
 MAX_LENGTH = 10_000
 MAX_CANDIDATES = 4096
 MAX_READS = 20  # Of one cluster. More add time, and hardly any accuracy.
 
-_QUICK = Effort(width=6, margin=7.0, rescored=4.0)
-_THOROUGH = Effort(width=24, margin=14.0, rescored=4.0)
+_QUICK = Effort(width=6, margin=7.0, margin_per_read=0.0, rescored=4.0)
+_THOROUGH = Effort(width=20, margin=4.0, margin_per_read=3.0, rescored=4.0)
+_LISTING = Effort(width=24, margin=6.0, margin_per_read=3.0, rescored=0.0)
 _RUNNERS_UP = 6
 _CHUNK = 1 << 15
 
@@ -50,13 +51,15 @@ def best_sequences(clusters: Clusters, length: int, model: ErrorModel | None = N
       model: from `fit_error_model`; by default, fitted to these clusters.
 
     Returns:
-      [clusters, length] bases 1-4; zeros for a cluster with no read within twice the length.
+      [clusters, length] bases 1-4; zeros for a cluster with no read under twice the length.
     """
     clusters = _usable(clusters, length)
-    model = model or calibrate(clusters, length)
     sequences = np.zeros((len(clusters), length), np.uint8)
-    for start in range(0, len(clusters), _CHUNK):
-        pending = np.arange(start, min(start + _CHUNK, len(clusters)))
+    copy_majorities(clusters, sequences)
+    disputed = np.flatnonzero((sequences[:, 0] == PAD) & (clusters.sizes > 0))
+    for start in range(0, len(disputed), _CHUNK):
+        model = model or calibrate(clusters, length)
+        pending = disputed[start : start + _CHUNK]
         for effort in (_QUICK, _THOROUGH):
             found = reconstruct(clusters.take(pending), length, model, effort, _RUNNERS_UP)
             sequences[pending] = found.strands[:, 0]
@@ -72,7 +75,7 @@ def ranked_sequences(
         raise UsageError(f"ask for 1 to {MAX_CANDIDATES} candidates, not {count}")
     clusters = _usable(clusters, length)
     model = model or calibrate(clusters, length)
-    found = reconstruct(clusters, length, model, _THOROUGH._replace(rescored=0.0), count)
+    found = reconstruct(clusters, length, model, _LISTING, count)
     return Candidates(found.strands, found.costs)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from semai_jax.dna import pair_hmm
-from semai_jax.dna.bases import Bases
+from semai_jax.dna.bases import Bases, N
 from semai_jax.dna.beam import Beam, Reals, empty_beam, search
 from semai_jax.dna.error_model import CALM, EVENTS, MATCH_CALM, ErrorModel
 from semai_jax.dna.lanes import Floats, aligned_zeros
@@ -17,7 +17,8 @@ from semai_jax.dna.threads import over_ranges
 
 class Effort(NamedTuple):
     width: int  # Hypotheses in the beam.
-    margin: float  # Nats that one may fall behind the best.
+    margin: float  # Nats that one may fall behind the best...
+    margin_per_read: float  # ...and more, since each read can be wrong in the same way.
     rescored: float  # Strands within this many nats of the best are scored again, in full context.
 
 
@@ -58,6 +59,36 @@ def _empty_way(reads: int, length: int) -> _Way:
 
 def _step(clusters: Clusters) -> int:
     return min(max(len(clusters) // 4 + 1, 32), 1024)
+
+
+def copy_majorities(clusters: Clusters, strands: Bases) -> None:
+    """Fills in the strands that most of their cluster's reads spell exactly."""
+
+    def work(start: int, stop: int) -> None:
+        _copy_majorities(_pack(clusters, start, stop), strands[start:stop])
+
+    over_ranges(work, len(clusters), 1 << 14)
+
+
+@kernel
+def _copy_majorities(clusters: _Packed, strands: Bases) -> None:
+    bases, _, read_offsets, members, offsets = clusters
+    length = strands.shape[1]
+    for cluster in range(len(strands)):
+        own = members[offsets[cluster] : offsets[cluster + 1]]
+        for first in range((len(own) + 1) // 2):
+            ours, copies = bases[read_offsets[own[first]] : read_offsets[own[first] + 1]], 0
+            for read in own[first:]:
+                theirs = bases[read_offsets[read] : read_offsets[read + 1]]
+                if len(ours) == len(theirs) == length:
+                    same = True
+                    for place in range(length):
+                        same &= (ours[place] == theirs[place]) & (ours[place] != N)
+                    copies += same
+            if 2 * copies > len(own):
+                for place in range(length):
+                    strands[cluster, place] = ours[place]
+                break
 
 
 def reconstruct(
@@ -115,8 +146,9 @@ def _reconstruct(
         own = members[offsets[cluster] : offsets[cluster + 1]]
         lay_out(tracks, bases, qualities, read_offsets, own, quality_odds, gain)
         strands, costs = found.strands[cluster], found.costs[cluster]
+        margin = effort.margin + effort.margin_per_read * min(reads, 12)
         found.strain[cluster] = search(
-            tracks, reads, causal, gain, effort.width, effort.margin, dissent, beam, strands, costs
+            tracks, reads, causal, gain, effort.width, margin, dissent, beam, strands, costs
         )
         close = 1
         while close < len(costs) and costs[close] < costs[0] + effort.rescored:
