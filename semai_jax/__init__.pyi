@@ -9,3 +9,4 @@ from .experiments.runs import train_and_evaluate as train_and_evaluate
 from .experiments.scoring import evaluate as evaluate
 from .pool.read_tools import cluster as cluster
 from .pool.read_tools import consensus as consensus
+from .semantic.extraction import extract as extract

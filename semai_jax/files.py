@@ -4,7 +4,7 @@ import contextlib
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from semai_jax.errors import InputError
@@ -37,3 +37,18 @@ def output_file(path: PathLike, *, force: bool) -> Iterator[Path]:
         (scratch / path.name).replace(path)
     finally:
         shutil.rmtree(scratch)
+
+
+def unique_stems(paths: Iterable[PathLike]) -> list[str]:
+    """A name for each file's outputs: its stem, numbered if an earlier file has the same one."""
+    stems: list[str] = []
+    taken: set[str] = set()
+    numbers: dict[str, int] = {}
+    for stem in (Path(path).stem for path in paths):
+        name = stem
+        while name.casefold() in taken:  # Some file systems ignore case.
+            numbers[stem] = numbers.get(stem, 1) + 1
+            name = f"{stem}-{numbers[stem]}"
+        taken.add(name.casefold())
+        stems.append(name)
+    return stems

@@ -1,0 +1,34 @@
+"""Score a trained codec on pictures: PSNR, SSIM and the strands' biology."""
+
+import argparse
+
+import semai_jax
+from semai_jax.cli._console import add_force, add_json, print_json
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("workdir", help="a work directory or a checkpoint")
+    parser.add_argument("--images", required=True, metavar="DIR", help="pictures, or VOC2012")
+    parser.add_argument("--save", metavar="DIR", help="write the pictures and strands.fasta here")
+    trained = parser.add_argument_group("as in training, unless given")
+    trained.add_argument("--error-rate", type=float, metavar="X", help="errors a base, as 0.01")
+    trained.add_argument("--reads", choices=["mrs", "random", "consensus"], help="what is decoded")
+    trained.add_argument("--mode", choices=["tiles", "resize"], help="full size, or one tile")
+    parser.add_argument("--seed", type=int, default=0, help="for the channel")
+    add_json(parser)
+    add_force(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    evaluation = semai_jax.evaluate(
+        args.workdir,
+        args.images,
+        error_rate=args.error_rate,
+        reads=args.reads,
+        mode=args.mode,
+        seed=args.seed,
+        save=args.save,
+        force=args.force,
+    )
+    (print_json if args.json else print)(evaluation)
+    return 0

@@ -1,0 +1,94 @@
+"""SemAI-DNA's autoencoder. With one stride and unscreened reads, it is DJSCC-DNA."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from semai_jax.codecs.layers import MultiStrideConv, PReLU
+from semai_jax.codecs.networks import SHRINK, Decoder, Encoder
+from semai_jax.codecs.settings import ChannelSettings, CodecSettings, LossSettings
+from semai_jax.dna.bases import A, T
+from semai_jax.dna.channel import Read, sequence
+from semai_jax.dna.constraints import constraint_loss
+from semai_jax.dna.screening import screen
+
+
+def round_straight_through(values: Array) -> Array:
+    return jnp.round(jax.lax.stop_gradient(values)) + (values - jax.lax.stop_gradient(values))
+
+
+def read_strand(
+    key: Array, strand: Array, error_rate: ArrayLike, channel: ChannelSettings
+) -> Array:
+    """Sequences one strand and chooses the reads to decode.
+
+    Each base of a read passes its gradient to the position that it came from. Inserted bases and
+    padding pass none.
+
+    Args:
+      key: a random key.
+      strand: [length] bases 1-4, as floats.
+      error_rate: may be traced; `channel.error_rate` is not used.
+      channel: the rest of the settings.
+
+    Returns:
+      [keep_reads, length] floats, with 0 past a read's end.
+    """
+    # Reads are independent, so the first few are a random choice.
+    count = channel.num_reads if channel.select == "mrs" else channel.keep_reads
+    reads = sequence(key, strand.astype(jnp.uint8), count, error_rate, channel.mix)
+    if channel.select == "mrs":
+        best = screen(reads.bases, channel.keep_reads, channel.kmer)
+        reads = Read(reads.bases[best], reads.origin[best])
+    return _with_gradient(strand, reads)
+
+
+@jax.custom_jvp
+def _with_gradient(strand: Array, reads: Read) -> Array:
+    return reads.bases.astype(strand.dtype)
+
+
+@_with_gradient.defjvp
+def _follow_origins(
+    primals: tuple[Array, Read], tangents: tuple[Array, Read]
+) -> tuple[Array, Array]:
+    origin = primals[1].origin
+    return _with_gradient(*primals), jnp.where(origin >= 0, tangents[0][origin], 0)
+
+
+class SemAI(nn.Module):
+    codec: CodecSettings
+    channel: ChannelSettings
+    loss: LossSettings
+
+    def setup(self) -> None:
+        self.encoder = Encoder(self.codec.channels)
+        self.branches = MultiStrideConv(self.codec.strides, self.codec.kernels, self.codec.widths)
+        self.activation = PReLU()
+        self.decoder = Decoder()
+
+    def encode(self, tiles: Array, train: bool = False) -> Array:
+        """[batch, size, size, 3] pixels to [batch, strands, strand_length] bases 1-4, as floats."""
+        bases = A + round_straight_through((T - A) * nn.sigmoid(self.encoder(tiles, train)))
+        return bases.transpose(0, 3, 1, 2).reshape(len(tiles), -1, self.codec.strand_length)
+
+    def decode(self, reads: Array, train: bool = False) -> Array:
+        """[batch, strands, keep_reads, strand_length] bases to [batch, size, size, 3] pixels."""
+        batch, side = len(reads), self.codec.tile_size // SHRINK
+        centred = reads.reshape(-1, *reads.shape[2:]).swapaxes(1, 2) - (A + T) / 2
+        features = self.activation(self.branches(centred))
+        grid = features.reshape(batch, self.codec.channels, side, side, -1).transpose(0, 2, 3, 1, 4)
+        return self.decoder(grid.reshape(batch, side, side, -1), train)
+
+    def __call__(self, tiles: Array, key: Array, train: bool = True) -> tuple[Array, Array]:
+        """The training pass: (decoded tiles, what equation 6 adds to their squared error)."""
+        strands = self.encode(tiles, train)
+        reads = jax.vmap(
+            jax.vmap(
+                lambda key, bases: read_strand(key, bases, self.channel.error_rate, self.channel)
+            )
+        )(jax.random.split(key, strands.shape[:2]), strands)
+        constraint = constraint_loss(strands, self.loss.window, self.loss.variance_weight)
+        return self.decode(reads, train), self.loss.alpha * constraint

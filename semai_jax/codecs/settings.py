@@ -1,0 +1,94 @@
+"""The settings of the paper's three systems. The defaults are Table III's, but for alpha."""
+
+import dataclasses
+import math
+
+from semai_jax.codecs.networks import SHRINK
+from semai_jax.dna.channel import PAPER_MIX, ErrorMix
+from semai_jax.training.config import require, require_choice
+
+
+@dataclasses.dataclass
+class CodecSettings:
+    tile_size: int = 64  # H = W.
+    rate: float = 0.25  # Nucleotides per pixel: 3R.
+    strand_length: int = 256  # s.
+    # One entry for each of the decoder's parallel 1-D convolutions.
+    strides: tuple[int, ...] = (1, 2, 4)
+    kernels: tuple[int, ...] = (3, 6, 12)
+    widths: tuple[int, ...] = (2, 1, 1)
+
+    @property
+    def channels(self) -> int:
+        """Bases for each cell of the latent grid (c)."""
+        return round(self.rate * SHRINK**2)
+
+    @property
+    def bases_per_tile(self) -> int:
+        """k."""
+        return (self.tile_size // SHRINK) ** 2 * self.channels
+
+    def validate(self) -> None:
+        require(
+            self.tile_size > 0 and self.tile_size % SHRINK == 0,
+            f"codec.tile_size must be a multiple of {SHRINK}, not {self.tile_size}",
+        )
+        require(
+            0 < self.channels <= 256 and math.isclose(self.channels, self.rate * SHRINK**2),
+            f"codec.rate {self.rate} gives {self.rate * SHRINK**2:g} latent channels; "
+            f"it must be a multiple of {1 / SHRINK**2} up to 16, such as 0.125, 0.25 or 0.5",
+        )
+        require(
+            self.strand_length > 0 and self.bases_per_tile % self.strand_length == 0,
+            f"codec.strand_length {self.strand_length} does not divide "
+            f"a tile's {self.bases_per_tile} bases",
+        )
+        branches = self.strides, self.kernels, self.widths
+        require(
+            all(isinstance(values, tuple) and len(values) > 0 for values in branches)
+            and len({len(values) for values in branches}) == 1
+            and all(isinstance(n, int) and n > 0 for values in branches for n in values),
+            "codec.strides, codec.kernels and codec.widths need one whole number above 0 "
+            "for each branch, such as (1, 2, 4)",
+        )
+        require(
+            all(self.strand_length % stride == 0 for stride in self.strides),
+            f"codec.strides {self.strides} must each divide the strand length {self.strand_length}",
+        )
+
+
+@dataclasses.dataclass
+class ChannelSettings:
+    error_rate: float = 0.01  # gamma.
+    substitution: float = PAPER_MIX.substitution
+    insertion: float = PAPER_MIX.insertion
+    deletion: float = PAPER_MIX.deletion
+    num_reads: int = 8  # v.
+    keep_reads: int = 4  # w.
+    select: str = "mrs"  # Or "random".
+    kmer: int = 7  # K.
+
+    @property
+    def mix(self) -> ErrorMix:
+        return ErrorMix(self.substitution, self.insertion, self.deletion)
+
+    def validate(self) -> None:
+        require(self.error_rate <= 1, f"channel.error_rate is a fraction, not {self.error_rate}")
+        require(sum(self.mix) > 0, "channel.substitution, insertion and deletion are all 0")
+        require(
+            0 < self.keep_reads <= self.num_reads,
+            f"channel.keep_reads (w) is {self.keep_reads}, but must be "
+            f"from 1 to channel.num_reads (v), which is {self.num_reads}",
+        )
+        require_choice("channel.select", self.select, "mrs", "random")
+        require(self.kmer > 0, "channel.kmer must be above 0")
+
+
+@dataclasses.dataclass
+class LossSettings:
+    """Weights beside the squared error, which is on the 0-255 scale."""
+
+    alpha: float = 75.0
+    window: int = 8  # d.
+    variance_weight: float = 10.0
+    kl_weight: float = 5.0  # VAEU-QC only.

@@ -1,0 +1,126 @@
+"""A trained SemAI, DJSCC or VAEU-QC codec, for pictures of any size."""
+
+import dataclasses
+import functools
+import math
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from semai_jax.codecs.semai import SemAI, read_strand
+from semai_jax.codecs.vaeu_qc import VaeuQc
+from semai_jax.dna.bases import Bases
+from semai_jax.dna.channel import sequence
+from semai_jax.images.io import Pixels, resize
+from semai_jax.images.tiles import from_tiles, in_batches, tile_grid, to_tiles
+from semai_jax.training.config import require, require_choice
+from semai_jax.training.task import Variables
+
+_BATCH = 32
+
+
+class Codec:
+    """Pictures to strands, strands to reads, and reads to pictures.
+
+    Attributes:
+      network: the Flax module, which holds the settings.
+      variables: its weights.
+      mode: "tiles" if a picture goes through at full size, "resize" if it shrinks to one tile.
+    """
+
+    def __init__(self, network: SemAI | VaeuQc, variables: Variables, mode: str) -> None:
+        self.network, self.variables, self.mode = network, variables, mode
+        self._encode = jax.jit(lambda variables, tiles: _encode(network, variables, tiles))
+        self._decode = jax.jit(lambda variables, reads: _decode(network, variables, reads))
+        self._read = jax.jit(self._read_tiles, static_argnames="select")
+
+    def prepare(self, pixels: Pixels) -> Pixels:
+        """The picture that the codec is given: itself, or in "resize" mode its thumbnail."""
+        size = self.network.codec.tile_size
+        return resize(pixels, size, size) if self.mode == "resize" else pixels
+
+    def compress(self, pixels: Pixels) -> Bases:
+        """[height, width, 3] pixels to [tiles, strands a tile, strand_length] bases 1-4."""
+        tiles = to_tiles(pixels, self.network.codec.tile_size)
+        return in_batches(functools.partial(self._encode, self.variables), _batch(tiles), tiles)
+
+    def strands_shape(self, height: int, width: int) -> tuple[int, int, int]:
+        """The shape of what `compress` gives for a picture of this size."""
+        codec = self.network.codec
+        tiles = math.prod(tile_grid(height, width, codec.tile_size))
+        return tiles, codec.bases_per_tile // codec.strand_length, codec.strand_length
+
+    def read(
+        self,
+        strands: Bases,
+        key: Array,
+        error_rate: float | None = None,
+        select: str | None = None,
+    ) -> Bases:
+        """Sends strands through the channel, and chooses what the decoder gets.
+
+        Args:
+          strands: from `compress`.
+          key: a random key.
+          error_rate: by default, that of training. Changing it does not recompile.
+          select: "mrs", "random", or "consensus" for all reads' alignment-aware consensus; by
+            default, that of training.
+
+        Returns:
+          [tiles, strands a tile, reads, strand_length] bases, with 0 past a read's end.
+        """
+        channel = self.network.channel
+        error_rate = channel.error_rate if error_rate is None else error_rate
+        select = select or channel.select
+        require(0 <= error_rate <= 1, f"the error rate is a fraction, not {error_rate}")
+        require_choice("the choice of reads", select, "mrs", "random", "consensus")
+        read = functools.partial(self._read, key, float(error_rate), select=select)
+        reads = in_batches(read, _batch(strands), np.arange(len(strands)), strands)
+        if select != "consensus":
+            return reads
+        from semai_jax.dna.consensus import dense_consensus  # Only this choice needs numba.
+
+        clusters = reads.reshape(-1, *reads.shape[2:])
+        return dense_consensus(clusters, strands.shape[2]).reshape(strands[:, :, None].shape)
+
+    def decompress(self, reads: Bases, height: int, width: int) -> Pixels:
+        """The picture from `read`'s reads, or straight from `compress`'s strands."""
+        if reads.ndim == 3:
+            reads = reads[:, :, None]
+        shape = (*reads.shape[:2], self.network.channel.keep_reads, reads.shape[3])
+        decode = functools.partial(self._decode, self.variables)
+        tiles = in_batches(decode, _batch(reads), np.broadcast_to(reads, shape))
+        return from_tiles(tiles, height, width)
+
+    def _read_tiles(
+        self, key: Array, error_rate: Array, numbers: Array, strands: Array, select: str
+    ) -> Array:
+        channel = dataclasses.replace(self.network.channel, select=select)
+
+        def read(key: Array, strand: Array) -> Array:
+            if select == "consensus":  # It can use the bases that insertions push off the end.
+                longest = len(strand) + len(strand) // 4
+                padded = jnp.pad(strand, (0, longest - len(strand)))
+                return sequence(key, padded, channel.num_reads, error_rate, channel.mix).bases
+            return read_strand(key, strand, error_rate, channel)
+
+        def read_tile(number: Array, tile: Array) -> Array:
+            keys = jax.random.split(jax.random.fold_in(key, number), len(tile))
+            return jax.vmap(read)(keys, tile)
+
+        return jax.vmap(read_tile)(numbers, strands)
+
+
+def _batch(tiles: np.ndarray) -> int:
+    return 1 if len(tiles) == 1 else _BATCH
+
+
+def _encode(network: SemAI | VaeuQc, variables: Variables, tiles: Array) -> Array:
+    return jnp.asarray(network.apply(variables, tiles, method="encode"), jnp.uint8)
+
+
+def _decode(network: SemAI | VaeuQc, variables: Variables, reads: Array) -> Array:
+    tiles = jnp.asarray(network.apply(variables, reads.astype(jnp.float32), method="decode"))
+    return jnp.round(tiles).astype(jnp.uint8)

@@ -1,0 +1,84 @@
+"""The biological constraints: the paper's soft loss, and what strands really hold."""
+
+import dataclasses
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from semai_jax.dna.bases import A, Bases, C, G
+
+MAX_RUN = 4
+GC_RANGE = (0.4, 0.6)
+
+_TARGET_MEAN = 1.5  # T* and H*, for bases counted from 0.
+_TARGET_VARIANCE = 1.25
+
+
+def constraint_loss(strands: Array, window: int, variance_weight: float) -> Array:
+    """Equations 6 and 7: how far each window's mean and variance are from those of random DNA.
+
+    Args:
+      strands: [..., length] bases 1-4 as floats. `window // 2` must divide the length.
+      window: the bases in a window (d), an even number. Windows overlap by half.
+      variance_weight: the variance term's weight beside the mean's.
+    """
+    halves = (strands - A - _TARGET_MEAN).reshape(*strands.shape[:-1], -1, window // 2)
+    total, squares = (s[..., :-1] + s[..., 1:] for s in (halves.sum(-1), (halves**2).sum(-1)))
+    offset = total / window
+    variance = (squares - total * offset) / (window - 1)
+    return jnp.mean(offset**2 + variance_weight * (variance - _TARGET_VARIANCE) ** 2)
+
+
+@dataclasses.dataclass(frozen=True)
+class Biology:
+    """Shares are fractions of 1."""
+
+    strands: int
+    homopolymers: dict[int, float]  # For each length, its share of all runs.
+    long_runs: float  # The share of runs longer than MAX_RUN.
+    gc_content: float
+    strands_with_long_run: float
+    strands_outside_gc: float
+    strands_breaking_a_constraint: float
+
+    def __str__(self) -> str:
+        short = ", ".join(f"{n}: {self.homopolymers.get(n, 0):.1%}" for n in range(1, MAX_RUN + 1))
+        low, high = GC_RANGE
+        return (
+            f"GC content     {self.gc_content:.1%}\n"
+            f"Homopolymers   {short}, longer: {self.long_runs:.2%} "
+            f"(longest {max(self.homopolymers)})\n"
+            f"Constraints    broken by {self.strands_breaking_a_constraint:.1%} of "
+            f"{self.strands:,} strands (a run over {MAX_RUN}: {self.strands_with_long_run:.1%}; "
+            f"GC outside {low:.0%}-{high:.0%}: {self.strands_outside_gc:.1%})"
+        )
+
+
+class BiologyTally:
+    """Counts runs and GC content over strands that arrive a picture at a time."""
+
+    def __init__(self, length: int) -> None:
+        self._runs = np.zeros(length + 1, np.int64)
+        self._totals = np.zeros(5)
+
+    def add(self, strands: Bases) -> None:
+        """Counts [num_strands, length] bases."""
+        starts = np.flatnonzero(np.diff(strands, axis=1, prepend=0))
+        runs = np.diff(starts, append=strands.size)
+        self._runs += np.bincount(runs, minlength=len(self._runs))
+        long_run = np.zeros(len(strands), bool)
+        long_run[starts[runs > MAX_RUN] // strands.shape[1]] = True
+        gc = np.isin(strands, (C, G)).mean(1)
+        outside = (gc < GC_RANGE[0]) | (gc > GC_RANGE[1])
+        self._totals += [len(strands), *map(np.sum, (gc, long_run, outside, long_run | outside))]
+
+    def result(self) -> Biology:
+        strands = self._totals[0]
+        shares = self._runs / self._runs.sum()
+        return Biology(
+            int(strands),
+            {int(length): float(shares[length]) for length in np.flatnonzero(shares)},
+            float(shares[MAX_RUN + 1 :].sum()),
+            *(self._totals[1:] / strands).tolist(),
+        )

@@ -1,0 +1,138 @@
+"""Training SemAI-DNA, DJSCC-DNA and VAEU-QC."""
+
+import dataclasses
+import functools
+from collections.abc import Mapping
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from semai_jax.codecs.semai import SemAI
+from semai_jax.codecs.settings import ChannelSettings, CodecSettings, LossSettings
+from semai_jax.codecs.trained import Codec
+from semai_jax.codecs.vaeu_qc import VaeuQc
+from semai_jax.experiments.scoring import Evaluation, round_trip, score
+from semai_jax.images.crops import CropStream
+from semai_jax.images.datasets import split_pictures
+from semai_jax.images.io import Pixels, read_header, read_rgb, read_thumbnail, resize
+from semai_jax.training import config as base
+from semai_jax.training.config import require, require_choice
+from semai_jax.training.task import Metrics, State, Variables, adam, descend, initial_state
+
+
+@dataclasses.dataclass
+class DataSettings(base.DataSettings):
+    mode: str = "tiles"  # Or "resize": each whole picture shrinks to one tile, as in the paper.
+    memory_mb: int = 2000  # For decoded pictures. Larger sets stream.
+
+
+@dataclasses.dataclass
+class Config(base.Config):
+    data: DataSettings = dataclasses.field(default_factory=DataSettings)
+    codec: CodecSettings = dataclasses.field(default_factory=CodecSettings)
+    channel: ChannelSettings = dataclasses.field(default_factory=ChannelSettings)
+    loss: LossSettings = dataclasses.field(default_factory=LossSettings)
+
+    def validate(self) -> None:
+        super().validate()
+        self.codec.validate()
+        self.channel.validate()
+        require_choice("data.mode", self.data.mode, "tiles", "resize")
+        length, window = self.codec.strand_length, self.loss.window
+        require(
+            self.channel.kmer <= length,
+            f"channel.kmer {self.channel.kmer} is longer than the strand's {length} bases",
+        )
+        require(
+            0 < window <= length and window % 2 == 0 and length % (window // 2) == 0,
+            f"loss.window must be even, and half of it must divide the strand's {length} bases",
+        )
+        if self.model == "vaeu_qc":
+            require(
+                self.codec.channels % 2 == 0 and length % 2 == 0,
+                "vaeu_qc writes two bases a value, so codec.rate must be a multiple of 0.125 "
+                "and codec.strand_length even",
+            )
+
+
+def paper_or_plain(config: Config, variant: str) -> Config:
+    """Sets the schedule: the paper's for "paper", or one sized for two cores for ""."""
+    require(variant in ("", "paper"), f"this config has no variant :{variant}, only :paper")
+    if variant:
+        config.data.mode = "resize"
+        config.train = base.TrainSettings(
+            steps=100_000,
+            learning_rate=5e-3,
+            final_learning_rate=5e-4,
+            schedule="step",
+            checkpoint_every=5000,
+        )
+    else:
+        config.train = base.TrainSettings(steps=5000, learning_rate=5e-3)
+    return config
+
+
+def make_network(config: Config) -> SemAI | VaeuQc:
+    kind = VaeuQc if config.model == "vaeu_qc" else SemAI
+    return kind(config.codec, config.channel, config.loss)
+
+
+def make_model(config: Config, variables: Variables) -> Codec:
+    return Codec(make_network(config), variables, config.data.mode)
+
+
+class CodecTask:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._network = make_network(config)
+        self._optimizer = adam(config.train)
+        self._codec = make_model(config, {})  # One for the whole run, so that it compiles once.
+
+        size, resized = config.codec.tile_size, config.data.mode == "resize"
+        self._split = split_pictures(config.data.path, config.data.test_path)
+        # Reading every header names most unreadable files now, and not hours into the run.
+        areas = [read_header(path).pixels for path in self._split.train + self._split.test]
+        self._stream = CropStream(
+            self._split.train,
+            functools.partial(read_thumbnail, size=size) if resized else read_rgb,
+            size=size,
+            batch_size=config.train.batch_size,
+            mean_bytes=3 * (size**2 if resized else float(np.mean(areas))),
+            memory=config.data.memory_mb * 10**6,
+            seed=config.seed,
+        )
+
+    def init(self, key: Array) -> State:
+        size = self._config.codec.tile_size
+        variables = self._network.init(key, jnp.zeros((1, size, size, 3)), key)
+        return initial_state(dict(variables), self._optimizer)
+
+    def batch(self, step: int, rows: slice) -> Pixels:
+        return self._stream.batch(step, rows)
+
+    def step(self, state: State, batch: Array, key: Array) -> tuple[State, Metrics]:
+        def loss(variables: Variables) -> tuple[Array, tuple[Metrics, Variables]]:
+            (decoded, penalty), updated = self._network.apply(
+                variables, batch, key, mutable="batch_stats"
+            )
+            error = jnp.mean((decoded - batch) ** 2)
+            return error + penalty, ({"squared_error": error, "penalty": penalty}, dict(updated))
+
+        return descend(state, self._optimizer, loss)
+
+    def pictures(self, variables: Variables) -> Mapping[str, Pixels]:
+        self._codec.variables = variables
+        originals = [
+            self._codec.prepare(resize(read_rgb(p), 256, 256)) for p in self._split.test[:4]
+        ]
+        decoded = [round_trip(self._codec, pixels, jax.random.key(0))[0] for pixels in originals]
+        return {"originals_above_decoded": np.vstack([np.hstack(originals), np.hstack(decoded)])}
+
+    def evaluate(self, variables: Variables) -> Evaluation:
+        self._codec.variables = variables
+        return score(self._codec, self._split.test)
+
+
+make_task = CodecTask

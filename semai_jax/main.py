@@ -1,0 +1,68 @@
+"""Trains a model and evaluates it. The same command resumes an interrupted run.
+
+python -m semai_jax.main --config=configs/NAME.py[:paper] [--workdir=DIR] [--config.KEY=VALUE]
+"""
+
+import difflib
+import sys
+from pathlib import Path
+
+from absl import app, flags
+from ml_collections import config_flags
+
+import semai_jax
+from semai_jax import runtime
+from semai_jax.cli._console import run_guarded
+from semai_jax.errors import UsageError
+from semai_jax.training.config import Config, as_json, flatten, require
+
+_CONFIG = config_flags.DEFINE_config_file("config", None, "A config file, such as configs/semai.py")
+_WORKDIR = flags.DEFINE_string("workdir", None, "For checkpoints and logs; runs/NAME by default")
+
+
+def _config_file() -> Path:
+    return Path(config_flags.get_config_filename(flags.FLAGS["config"]).partition(":")[0])
+
+
+def _check_keys(argv: list[str]) -> None:
+    """Names a missing config file or a mistyped key, which config_flags reports obscurely."""
+    names = [argument.partition("=")[0] for argument in argv]
+    if "--config" not in names:
+        return
+    index = names.index("--config")
+    source = argv[index].partition("=")[2] or "".join(argv[index + 1 : index + 2])
+    file = source.partition(":")[0]
+    require(Path(file).is_file(), f"no config file {file}")
+    config = flags.FLAGS["config"].parser.parse(source)
+    require(isinstance(config, Config), f"get_config() in {file} does not return a config")
+    known = dict(flatten(as_json(config)))
+    for key in (name.removeprefix("--config.") for name in names if name.startswith("--config.")):
+        close = difflib.get_close_matches(key, known, 1)
+        hint = f"; did you mean {close[0]}?" if close else ""
+        require(key.partition("[")[0] in known, f"{file} has no setting {key}{hint}")
+
+
+def parse_flags(argv: list[str]) -> None:
+    app.define_help_flags()
+    try:
+        _check_keys(argv)
+        rest = flags.FLAGS(argv)[1:]
+    except (flags.Error, config_flags.config_flags.FlagOrderError, TypeError, ValueError) as error:
+        raise UsageError(str(error).strip().splitlines()[-1]) from error
+    require(not rest, f"unexpected {' '.join(rest)}; a setting is --config.KEY=VALUE")
+    require(_CONFIG.value, "name a config, such as --config=configs/semai.py")
+
+
+def main() -> int:
+    runtime.cache_compilations()
+    runtime.keep_freed_memory()
+    parse_flags(sys.argv)
+    workdir = _WORKDIR.value or Path("runs", _config_file().stem)
+    evaluation = semai_jax.train_and_evaluate(_CONFIG.value, workdir)
+    if evaluation is not None:
+        print(evaluation)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(run_guarded(main))
