@@ -1,0 +1,32 @@
+"""Find each photo's subject, and write NAME.mask.png and NAME.subject.png."""
+
+import argparse
+
+import semai_jax
+from semai_jax.cli._console import add_force, add_json, print_json
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("photos", nargs="+", metavar="PHOTO", help="pictures, or folders of them")
+    parser.add_argument("--out", required=True, metavar="DIR", help="the folder to write in")
+    parser.add_argument("--weights", default="asi", metavar="WORKDIR", help="an ASI of your own")
+    trained = parser.add_argument_group("as ASI was trained, unless given")
+    trained.add_argument("--sam", metavar="MODEL", help="SAM's hub name, or a folder with it")
+    trained.add_argument("--size", type=int, metavar="PIXELS", help="the square that SAM sees")
+    trained.add_argument("--grid", type=int, metavar="N", help="prompts along each side")
+    add_json(parser)
+    add_force(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    extraction = semai_jax.extract(
+        args.photos,
+        args.out,
+        weights=args.weights,
+        sam=args.sam,
+        size=args.size,
+        grid=args.grid,
+        force=args.force,
+    )
+    (print_json if args.json else print)(extraction)
+    return 0

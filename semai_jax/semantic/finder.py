@@ -1,0 +1,94 @@
+"""From a picture to its subject's mask."""
+
+import jax
+import numpy as np
+from numpy.typing import NDArray
+
+from semai_jax.errors import InputError
+from semai_jax.files import PathLike
+from semai_jax.images.io import Pixels
+from semai_jax.semantic.asi import Asi, AsiSettings, Channels
+from semai_jax.semantic.knowledge import KnowledgeBase
+from semai_jax.semantic.masks import Mask, rescale
+from semai_jax.semantic.segments import SamSettings, Segments
+from semai_jax.training import checkpoints
+from semai_jax.training.config import from_json, require
+from semai_jax.training.task import Variables
+
+MIN_SIDE = 16
+MIN_AREA, MAX_AREA = 0.005, 0.95
+MIN_CLARITY = 0.3
+
+
+def clarity(logits: NDArray[np.floating]) -> float:
+    """The pixels that are surely subject, as a share of those that may be."""
+    return np.count_nonzero(logits > 2) / max(1, np.count_nonzero(logits > -2))
+
+
+class SubjectFinder:
+    """SAM and ASI together. SAM's work is cached by content, and it is loaded only when needed."""
+
+    def __init__(self, sam: SamSettings, asi: AsiSettings, variables: Variables) -> None:
+        self.knowledge = KnowledgeBase(sam)
+        self.variables = variables
+        self._segments = asi.segments
+        self._attend = jax.jit(Asi(asi).apply)
+
+    @classmethod
+    def load(
+        cls,
+        weights: PathLike = "asi",
+        *,
+        sam: PathLike | None = None,
+        size: int | None = None,
+        grid: int | None = None,
+    ) -> "SubjectFinder":
+        """Opens a trained ASI. The SAM settings not given are those that it was trained with.
+
+        Args:
+          weights: a work directory or a checkpoint; by default, the shipped one.
+          sam: a hub name or a folder, with the SAM that ASI was trained on.
+          size: the side of the square that SAM sees.
+          grid: prompts along each side.
+        """
+        checkpoint = checkpoints.load(checkpoints.locate(weights))
+        config = checkpoint.config
+        if config["model"] != "asi":
+            raise InputError(f"{weights} holds a {config['model']} model, not ASI")
+        given = {"model": None if sam is None else str(sam), "size": size, "grid": grid}
+        settings = config["sam"] | {
+            name: value for name, value in given.items() if value is not None
+        }
+        return cls(
+            from_json(SamSettings, settings),
+            from_json(AsiSettings, config["asi"]),
+            checkpoint.variables,
+        )
+
+    def logits(self, segments: Segments) -> NDArray[np.float32]:
+        """ASI's [4 * side, 4 * side] logits of being subject."""
+        signature = self.variables["sam"]["signature"]
+        if signature.shape != segments.signature.shape or not np.allclose(
+            signature, segments.signature, rtol=0.01, atol=1e-4
+        ):
+            raise InputError(
+                f"this ASI was trained on another SAM than {self.knowledge.settings.model}; "
+                "use that one, or train configs/asi.py with --config.sam.model"
+            )
+        batch = jax.tree.map(lambda array: array[None], Channels.of(segments, self._segments))
+        return np.asarray(self._attend(self.variables, batch).pixels)[0]
+
+    def __call__(self, pixels: Pixels) -> Mask | None:
+        """The [height, width] mask of [height, width, 3] pixels, or None if no subject is clear."""
+        require(
+            pixels.dtype == np.uint8 and pixels.shape[2:] == (3,),
+            f"pixels must be uint8 [height, width, 3], not {pixels.dtype} {list(pixels.shape)}",
+        )
+        height, width, _ = pixels.shape
+        if min(height, width) < MIN_SIDE:
+            return None
+        logits = self.logits(self.knowledge(pixels))
+        if clarity(logits) < MIN_CLARITY:
+            return None
+        mask = rescale(logits, height, width) > 0
+        return mask if MIN_AREA <= np.count_nonzero(mask) / mask.size <= MAX_AREA else None
