@@ -1,4 +1,8 @@
-"""Tells which known oligo a noisy read came from, so that it need not be kept or clustered."""
+"""Tells which known oligo a noisy read came from, so that it need not be kept or clustered.
+
+A seed is a stretch of 20 bases. Only a sequence's first seed and those with certain hashes are
+used, so a read and its oligo pick the same few, and a read of no known oligo costs few look-ups.
+"""
 
 import numba
 import numpy as np
@@ -8,22 +12,24 @@ from semai_jax.dna.bases import Bases
 from semai_jax.dna.ragged import Indices, Reads
 from semai_jax.dna.threads import over_ranges
 
-_SEED = 20  # Bases. Among a million scrambled oligos, one read in 2,000 shares a seed by chance.
-_STRIDE = 16
-_DRIFT = 20  # How far insertions and deletions may move a seed.
+_SEED = 20
 _SEED_MASK = 4**_SEED - 1
+_DRIFT = 20  # How far insertions and deletions may move a seed.
 _SPREAD = 0x9E3779B97F  # Odd, so multiplying by it permutes the seeds.
-# A table entry is a seed's fingerprint, then its oligo's row plus one, then its rank in the oligo.
-_ROW_BITS, _RANK_BITS, _PRINT_BITS = 25, 5, 33
+# A table entry is a seed's fingerprint, then its oligo's row plus one, then where it ends.
+_PRINT_BITS, _ROW_BITS, _END_BITS = 29, 25, 9
+_LARGE = 1 << 17  # From this many oligos on, half the seeds are traded for memory.
 
 
 class Atlas:
     def __init__(self, inserts: Bases, rows: Indices) -> None:
         """Indexes these rows of [count, length] inserts."""
-        self._inserts = inserts
-        self._bits = max(10, (3 * len(rows) * (inserts.shape[1] // _STRIDE) // 2).bit_length())
-        self._table = np.zeros(2**self._bits, np.int64)
-        _index(inserts, rows, self._table, self._bits)
+        length = inserts.shape[1]
+        spacing = 2 ** ((length // 32).bit_length() + (len(rows) >= _LARGE))
+        most = length // spacing + 1
+        bits = max(12, (4 * len(rows) * most // 3).bit_length())
+        self._index = (inserts, np.zeros(2**bits, np.int64), bits, spacing)
+        _fill(*self._index, rows, most)
 
     def find(self, reads: Reads) -> tuple[Indices, NDArray[np.bool_]]:
         """Each read's row, or -1, and whether the read has no errors."""
@@ -31,39 +37,44 @@ class Atlas:
 
         def work(start: int, stop: int) -> None:
             offsets = reads.offsets[start : stop + 1]
-            found = rows[start:stop], exact[start:stop]
-            _find(reads.bases, offsets, self._inserts, self._table, self._bits, *found)
+            _find(*self._index, reads.bases, offsets, rows[start:stop], exact[start:stop])
 
         over_ranges(work, len(reads), 8192)
         return rows, exact
 
 
 @numba.njit(cache=True)
-def _hashed(seed: int, bits: int) -> tuple[int, int]:
+def _place(seed: int, end: int, bits: int, spacing: int) -> tuple[int, int]:
+    """Where a seed belongs in the table, or -1 if it is not used, and its fingerprint."""
     spread = (seed * _SPREAD) & _SEED_MASK
-    return spread >> (2 * _SEED - bits), spread & (2**_PRINT_BITS - 1)
+    used = end == _SEED or (end > _SEED and (spread >> 8) & (spacing - 1) == 0)
+    return spread >> (2 * _SEED - bits) if used else -1, spread & (2**_PRINT_BITS - 1)
 
 
 @numba.njit(cache=True)
-def _index(inserts: Bases, rows: Indices, table: Indices, bits: int) -> None:
+def _fill(
+    inserts: Bases, table: Indices, bits: int, spacing: int, rows: Indices, most: int
+) -> None:
     for row in rows:
-        for rank in range((inserts.shape[1] - _SEED) // _STRIDE + 1):
-            seed = 0
-            for at in range(rank * _STRIDE, rank * _STRIDE + _SEED):
-                seed = seed << 2 | inserts[row, at] & 3
-            place, fingerprint = _hashed(seed, bits)
-            while table[place]:
-                place = (place + 1) & (len(table) - 1)
-            table[place] = (fingerprint << _ROW_BITS | row + 1) << _RANK_BITS | rank
+        seed = count = 0
+        for at in range(inserts.shape[1]):
+            seed = (seed << 2 | inserts[row, at] & 3) & _SEED_MASK
+            place, fingerprint = _place(seed, at + 1, bits, spacing)
+            if place >= 0 and count < most:
+                while table[place]:
+                    place = (place + 1) & (len(table) - 1)
+                table[place] = (fingerprint << _ROW_BITS | row + 1) << _END_BITS | at
+                count += 1
 
 
 @numba.njit(cache=True, nogil=True)
 def _find(
-    bases: Bases,
-    offsets: Indices,
     inserts: Bases,
     table: Indices,
     bits: int,
+    spacing: int,
+    bases: Bases,
+    offsets: Indices,
     rows: Indices,
     exact: NDArray[np.bool_],
 ) -> None:
@@ -72,13 +83,12 @@ def _find(
         seed, row = 0, -1
         for at in range(len(read)):
             seed = (seed << 2 | read[at] & 3) & _SEED_MASK
-            place, fingerprint = _hashed(seed, bits)
-            while at >= _SEED - 1 and table[place]:
+            place, fingerprint = _place(seed, at + 1, bits, spacing)
+            while place >= 0 and table[place]:
                 entry = table[place]
-                if entry >> (_ROW_BITS + _RANK_BITS) == fingerprint:
-                    end = (entry & (2**_RANK_BITS - 1)) * _STRIDE + _SEED
-                    if abs(end - at) <= _DRIFT:
-                        row = ((entry >> _RANK_BITS) & (2**_ROW_BITS - 1)) - 1
+                near = abs((entry & (2**_END_BITS - 1)) - at) <= _DRIFT
+                if near and entry >> (_ROW_BITS + _END_BITS) == fingerprint:
+                    row = ((entry >> _END_BITS) & (2**_ROW_BITS - 1)) - 1
                 place = (place + 1) & (len(table) - 1)
             if row >= 0:
                 break

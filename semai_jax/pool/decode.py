@@ -2,8 +2,8 @@
 
 Reads of oligos that are already known are counted and dropped as they stream past. The rest wait in
 a backlog, which goes through these steps until no pool wants anything more from it: the check on
-each read as it is, a consensus of each cluster, one edit to a read or a consensus, and each
-cluster's next best sequences.
+each read as it is, one edit to each read, the same two on each cluster's consensus, and then on
+each cluster's next best sequences.
 """
 
 import dataclasses
@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from semai_jax.dna import consensus
-from semai_jax.dna.ragged import Clusters, Indices, Reads
+from semai_jax.dna.ragged import Clusters, Reads
 from semai_jax.errors import InputError
 from semai_jax.pool.cluster import label_reads
 from semai_jax.pool.description import MIN_INSERT_LENGTH, Description, pool_name
@@ -28,7 +28,8 @@ _TOLERANCE = 0.12  # How far a cluster's mean length may be from its oligo's, as
 _MAX_GUESSES = 6  # At the length of pools that have not shown themselves.
 _CANDIDATES = 64
 _CANDIDATES_REPAIRED = 4
-_CHUNK = 4096  # Clusters whose candidates are held at once.
+_CHUNK = 512  # Clusters whose candidates are tried before asking whether more are needed.
+_SEARCHED = 8 * _CHUNK  # The same, before giving up on reads in which no pool has shown itself.
 
 
 class DecodedPool(NamedTuple):
@@ -100,11 +101,13 @@ class _Decoder:
         ]
 
     def unexplained(self, reads: Reads) -> Reads:
-        return _without(reads, self._absorb(reads))
+        absorbed = np.zeros(len(reads), bool)
+        self._absorb(reads, absorbed)
+        return _without(reads, absorbed)
 
     def work(self, reads: Reads, *, last: bool) -> Reads:
         """Decodes what it can, or before the last reads what is easy, and returns the rest."""
-        self._offer(reads, Trust.EXACT)
+        self._take_singly(reads)
         reads = self.unexplained(reads)
         if not self._noisy or len(reads) < (1 if last else _FIRST_BACKLOG // 2):
             return reads
@@ -112,15 +115,15 @@ class _Decoder:
         labels = label_reads(reads)
         clusters = Clusters.from_labels(reads, labels)
         means = np.bincount(labels + 1, reads.lengths)[1:] / np.maximum(clusters.sizes, 1)
-        pending = clusters.sizes >= (1 if last else 3)
-        for length in self._lengths(clusters, means, pending):
-            chosen = np.flatnonzero(pending & _near(means, length))
-            pending[chosen[self._decode_clusters(clusters.take(chosen), length, last)]] = False
-
-        absorbed = self._absorb(reads)
-        undecoded = np.bincount(labels + 1, absorbed)[1:] == 0
+        undecoded, absorbed = np.ones(len(clusters), bool), np.zeros(len(reads), bool)
+        for length in self._lengths(clusters, means, undecoded):
+            chosen = undecoded & _near(means, length) & (clusters.sizes >= (2 if last else 3))
+            if chosen.any():
+                self._take_together(clusters.take(np.flatnonzero(chosen)), length, last)
+                self._absorb(reads, absorbed)
+                undecoded &= np.bincount(labels + 1, absorbed)[1:] == 0
         self._undecoded = clusters.sizes[undecoded], means[undecoded]
-        return Reads.from_texts([]) if last else _without(reads, absorbed)
+        return _without(reads, absorbed | last)
 
     def result(self) -> Decoded:
         sizes, means = self._undecoded
@@ -141,7 +144,7 @@ class _Decoder:
         return Decoded(pools, self._refused + unopened)
 
     def _lengths(
-        self, clusters: Clusters, means: NDArray[np.float64], pending: NDArray[np.bool_]
+        self, clusters: Clusters, means: NDArray[np.float64], undecoded: NDArray[np.bool_]
     ) -> Iterator[int]:
         """The lengths of unfinished pools, and then those that the remaining clusters suggest."""
         tried = {pool.description.length for pool in self.unfinished()}
@@ -150,7 +153,7 @@ class _Decoder:
         unclaimed = clusters.sizes > 1
         unclaimed &= (means > 0.95 * MIN_INSERT_LENGTH) & (means < 1.05 * MAX_LENGTH)
         for _ in range(_MAX_GUESSES):
-            chosen = np.flatnonzero(unclaimed & pending)
+            chosen = np.flatnonzero(unclaimed & undecoded)
             if not len(chosen):
                 return
             mode = np.bincount(np.rint(means[chosen]).astype(int), clusters.sizes[chosen]).argmax()
@@ -162,59 +165,47 @@ class _Decoder:
                 tried.add(length)
                 yield length
 
-    def _decode_clusters(self, clusters: Clusters, length: int, hard: bool) -> NDArray[np.bool_]:
-        """Says which clusters gave an oligo."""
-        done = np.zeros(len(clusters), bool)
-        several = np.flatnonzero(clusters.sizes > 1)
-        model = consensus.fit_error_model(clusters.take(several), length) if len(several) else None
-        best = Reads.from_texts([])
-        if len(several):
-            best = Reads.from_dense(consensus.best_sequences(clusters.take(several), length, model))
-
-        # A pool that a later step uncovers has missed the earlier ones, so they are run again.
-        known = -1
-        while known < len(self._pools):
-            before = len(self._pools)
-            done[several] |= self._offer(best, Trust.CONSENSUS)
+    def _take_singly(self, inserts: Reads, trust: Trust = Trust.EXACT) -> NDArray[np.bool_]:
+        """Tries each insert as it is, and then with one edit. Says which gave an oligo."""
+        passed = self._offer(inserts, trust)
+        if self._noisy:
             known = len(self._pools)
-            if known > before or self.unfinished(length):
-                self._offer(clusters.reads, Trust.EXACT)
-            if not hard:
-                break
-            for chunk in _chunks(np.flatnonzero(~done)):
-                if self._wants(length):
-                    done[chunk] |= self._mend_members(clusters.take(chunk), length)
-            if self._wants(length):
-                failed = np.flatnonzero(~done[several])
-                done[several[failed]] |= self._mend(best.take(failed), length)
-            failed = several[~done[several]]
-            # The largest clusters are the likeliest to yield.
-            for chunk in _chunks(failed[np.argsort(-clusters.sizes[failed], kind="stable")]):
-                if self._wants(length):
-                    done[chunk] |= self._try_candidates(clusters.take(chunk), length, model)
-                if not self._pools and not self._heads.leads(length):
-                    break
-        return done
+            self._heads.mend(inserts)
+            self._open_heads()
+            if len(self._pools) > known:
+                passed |= self._offer(inserts, trust)
+            for pool in self.unfinished():
+                passed |= pool.mend(inserts)
+                pool.solve()
+        return passed
 
-    def _wants(self, length: int) -> bool:
-        return bool(not self._pools or self.unfinished(length) or self._heads.leads(length))
+    def _take_together(self, clusters: Clusters, length: int, hard: bool) -> None:
+        model = consensus.fit_error_model(clusters, length)
+        best = Reads.from_dense(consensus.best_sequences(clusters, length, model))
+        known = len(self._pools)
+        failed = np.flatnonzero(~self._take_singly(best, Trust.CONSENSUS))
+        # The largest clusters are the likeliest to yield.
+        failed = failed[np.argsort(-clusters.sizes[failed], kind="stable")]
+        start = 0
+        while True:
+            if len(self._pools) > known:  # A pool that shows itself late has missed these steps.
+                known, start = len(self._pools), 0
+                self._take_singly(best, Trust.CONSENSUS)
+                self._take_singly(clusters.reads)
+            searching = not self._pools and start < _SEARCHED
+            wanted = searching or self.unfinished(length) or self._heads.leads(length)
+            if not (hard and wanted and start < len(failed)):
+                return
+            self._try_candidates(clusters.take(failed[start : start + _CHUNK]), length, model)
+            start += _CHUNK
 
-    def _mend_members(self, clusters: Clusters, length: int) -> NDArray[np.bool_]:
-        owners = np.repeat(np.arange(len(clusters)), clusters.sizes)
-        mended = self._mend(clusters.reads.take(clusters.members), length)
-        return np.bincount(owners[mended], minlength=len(clusters)) > 0
-
-    def _try_candidates(
-        self, clusters: Clusters, length: int, model: consensus.ErrorModel | None
-    ) -> NDArray[np.bool_]:
+    def _try_candidates(self, clusters: Clusters, length: int, model: consensus.ErrorModel) -> None:
         sequences, costs = consensus.ranked_sequences(clusters, length, _CANDIDATES, model)
         owners, ranks = np.nonzero(np.isfinite(costs))
         candidates = Reads.from_dense(sequences[owners, ranks])
-        done = np.zeros(len(clusters), bool)
-        done[owners[self._offer(candidates, Trust.CANDIDATE)]] = True
-        runners_up = np.flatnonzero(~done[owners] & (ranks > 0) & (ranks <= _CANDIDATES_REPAIRED))
-        done[owners[runners_up[self._mend(candidates.take(runners_up), length)]]] = True
-        return done
+        done = np.isin(owners, owners[self._offer(candidates, Trust.CANDIDATE)])
+        runners_up = np.flatnonzero(~done & (ranks <= _CANDIDATES_REPAIRED))
+        self._take_singly(candidates.take(runners_up), Trust.CANDIDATE)
 
     def _offer(self, inserts: Reads, trust: Trust) -> NDArray[np.bool_]:
         self._heads.offer(inserts)
@@ -225,15 +216,6 @@ class _Decoder:
             pool.solve()
         return passed
 
-    def _mend(self, reads: Reads, length: int) -> NDArray[np.bool_]:
-        self._heads.mend(reads, length)
-        mended = np.zeros(len(reads), bool)
-        for pool in self.unfinished(length):
-            mended |= pool.mend(reads)
-            pool.solve()
-        self._open_heads()
-        return mended
-
     def _open_heads(self) -> None:
         for head in self._heads.open():
             try:
@@ -241,11 +223,10 @@ class _Decoder:
             except InputError as error:
                 self._refused.append(UnreadablePool(pool_name(head.name.identity), str(error)))
 
-    def _absorb(self, reads: Reads) -> NDArray[np.bool_]:
-        absorbed = np.zeros(len(reads), bool)
+    def _absorb(self, reads: Reads, absorbed: NDArray[np.bool_]) -> None:
+        """Marks the reads of known oligos, and has their pools count them, once."""
         for pool in self._pools:
             absorbed[~absorbed] = pool.absorb(_without(reads, absorbed))
-        return absorbed
 
 
 def _likeliest_length(clusters: Clusters, mode: int) -> int:
@@ -267,7 +248,3 @@ def _near(means: NDArray[np.float64], length: int) -> NDArray[np.bool_]:
 
 def _without(reads: Reads, dropped: NDArray[np.bool_]) -> Reads:
     return reads.take(np.flatnonzero(~dropped)) if dropped.any() else reads
-
-
-def _chunks(indices: Indices) -> Iterator[Indices]:
-    return (indices[start : start + _CHUNK] for start in range(0, len(indices), _CHUNK))

@@ -26,6 +26,7 @@ POLYNOMIALS = {
     15: 0x8003,
     16: 0x1100B,
 }
+_MAX_SUSPECTS = 256
 
 
 class _Field(NamedTuple):
@@ -45,9 +46,7 @@ def interpolate(points: NDArray[np.int64], symbols: Words, span: int, word_bits:
     # With L vanishing on the unknown points, P L is known everywhere, and P = (P L)' / L' on them.
     unknown = np.ones(size, np.int64)
     unknown[points] = 0
-    logs = field.log[:size].astype(np.int64) % order
-    spectrum = _walsh_hadamard(unknown) * (_walsh_hadamard(logs) % order) % order
-    locator = (_walsh_hadamard(spectrum) * 2 ** (word_bits - levels) % order).astype(np.int32)
+    locator = _log_products(unknown, word_bits)
 
     product = np.zeros((size, symbols.shape[1]), np.uint16)
     product[points] = field.exp[field.log[symbols] + locator[points, None]]
@@ -71,6 +70,40 @@ def interpolate(points: NDArray[np.int64], symbols: Words, span: int, word_bits:
     values = field.exp[field.log[derivative[:span]] + (order - locator[:span, None])]
     values[points] = symbols
     return values
+
+
+def suspects(
+    points: NDArray[np.int64], words: Words, needed: int, word_bits: int
+) -> NDArray[np.bool_]:
+    """Which points are wrong, from one word of each symbol, by Berlekamp and Massey's method.
+
+    It finds up to half as many as there are points to spare, and at most _MAX_SUSPECTS.
+    """
+    log, exp = _field(word_bits)[:2]
+    order = 2**word_bits - 1
+    known = np.zeros(2**word_bits, np.int64)
+    known[points] = 1
+    terms = exp[log[words] + (order - _log_products(known, word_bits)[points])]
+    syndromes = np.zeros(min(len(points) - needed, 2 * _MAX_SUSPECTS), np.uint16)
+    for power in range(len(syndromes)):
+        syndromes[power] = np.bitwise_xor.reduce(terms)
+        terms = exp[log[terms] + log[points]]
+
+    recurrence, previous = np.zeros((2, len(syndromes) + 1), np.uint16)
+    recurrence[0] = previous[0] = 1
+    degree = 0
+    for step in range(len(syndromes)):
+        previous = np.append(np.uint16(0), previous[:-1])
+        miss = np.bitwise_xor.reduce(exp[log[recurrence[: step + 1]] + log[syndromes[step::-1]]])
+        mended = recurrence ^ exp[log[previous] + log[miss]]
+        if miss and 2 * degree <= step:
+            previous, degree = exp[log[recurrence] + (order - log[miss])], step + 1 - degree
+        recurrence = mended
+
+    values = np.zeros(len(points), np.uint16)
+    for coefficient in recurrence[: degree + 1]:
+        values = exp[log[values] + log[points]] ^ coefficient
+    return values == 0
 
 
 def to_bits(symbols: Words, word_bits: int) -> NDArray[np.uint8]:
@@ -110,6 +143,14 @@ def _field(word_bits: int) -> _Field:
         slope += scale
         vanishing = exp[log[even] + log[vanishing[1::2]]]
     return _Field(log, exp, skews, slopes)
+
+
+def _log_products(chosen: NDArray[np.int64], word_bits: int) -> NDArray[np.int32]:
+    """For each point, the log of the product of its differences from the other chosen points."""
+    order, size = 2**word_bits - 1, len(chosen)
+    logs = _field(word_bits).log[:size].astype(np.int64) % order
+    spectrum = _walsh_hadamard(chosen) * (_walsh_hadamard(logs) % order) % order
+    return (_walsh_hadamard(spectrum) * (2**word_bits // size) % order).astype(np.int32)
 
 
 def _walsh_hadamard(values: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -16,6 +16,8 @@ from semai_jax.pool.blocks import Block, to_bytes
 from semai_jax.pool.description import Stream
 from semai_jax.pool.oligo import Addresses
 
+_MAX_LEADS = 16  # Each costs a pass over the reads.
+
 
 class Trust(enum.IntEnum):
     """How an oligo was obtained. The more trials it took, the likelier it passed by chance."""
@@ -61,12 +63,12 @@ class HeadFinder:
             if len(inserts) > 1 and name not in self._opened
         }
 
-    def leads(self, length: int) -> list[HeadName]:
+    def leads(self, length: int | None = None) -> list[HeadName]:
         """Heads worth a repair: the unopened, and small ones that a lone oligo claims."""
         return [
             name
             for name, inserts in self._inserts.items()
-            if name.length == length
+            if length in (None, name.length)
             and name not in self._opened
             and (len(inserts) > 1 or (name.needed <= 8 and min(inserts) < 128))
         ]
@@ -84,12 +86,13 @@ class HeadFinder:
         kept = small | np.isin(names, np.concatenate([repeated, known]))
         self._keep(inserts.take(rows[distinct[kept]]), claims[kept])
 
-    def mend(self, reads: Reads, length: int) -> None:
-        for name in self.leads(length):
+    def mend(self, reads: Reads) -> None:
+        for name in self.leads()[:_MAX_LEADS]:
             anywhere = np.ones(2**spec.HEAD_WORD_BITS, bool)
-            inserts, claims = oligo.repair(reads, spec.head_seal(length), name.first, anywhere)
-            mended = claims != oligo.NO_ADDRESS
-            self._keep(Reads.from_dense(inserts[mended]), claims[mended])
+            _, inserts, claims = oligo.repair(
+                reads, spec.head_seal(name.length), name.first, anywhere
+            )
+            self._keep(Reads.from_dense(inserts), claims)
 
     def open(self) -> Iterator[Head]:
         """Yields, once, each head that has enough oligos and hashes to its pool's name."""

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from semai_jax.dna.bases import A, Bases
-from semai_jax.dna.ragged import Reads
+from semai_jax.dna.ragged import Indices, Reads
+from semai_jax.dna.threads import over_ranges
 from semai_jax.pool import runlimit
 
 Addresses = NDArray[np.uint64]
@@ -62,7 +63,7 @@ def locate(inserts: Reads, key: int, tag_bits: int) -> Addresses:
 
 def repair(
     reads: Reads, seal: Seal, first: int, wanted: NDArray[np.bool_]
-) -> tuple[Bases, Addresses]:
+) -> tuple[Indices, Bases, Addresses]:
     """Looks for the one edit that gives each sequence a wanted address.
 
     Args:
@@ -72,13 +73,20 @@ def repair(
       wanted: which addresses to accept. The fewer, the rarer a false repair.
 
     Returns:
-      [count, seal.length] inserts and their addresses; NO_ADDRESS where no edit helped.
+      Which reads could be mended, their [count, seal.length] inserts, and their addresses.
     """
-    inserts = np.empty((len(reads), seal.length), np.uint8)
-    addresses = np.full(len(reads), NO_ADDRESS)
     check = (_WEIGHTS, np.uint64(seal.key), seal.tag_bits, np.uint64(first), wanted)
-    _repair(reads.bases, reads.offsets, *check, inserts, addresses)
-    return inserts, addresses
+
+    def work(start: int, stop: int) -> tuple[Indices, Bases, Addresses]:
+        inserts = np.empty((stop - start, seal.length), np.uint8)
+        addresses = np.full(stop - start, NO_ADDRESS)
+        _repair(reads.bases, reads.offsets[start : stop + 1], *check, inserts, addresses)
+        rows = np.flatnonzero(addresses != NO_ADDRESS)
+        return start + rows, inserts[rows], addresses[rows]
+
+    pieces = over_ranges(work, len(reads), 8192) or [work(0, 0)]
+    rows, inserts, addresses = map(np.concatenate, zip(*pieces, strict=True))
+    return rows, inserts, addresses
 
 
 def _noise(addresses: Addresses, seal: Seal) -> NDArray[np.uint8]:
@@ -145,7 +153,7 @@ def _locate(
         addresses[row] = _address(low, residue, key, tag_bits)
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True, nogil=True)
 def _repair(
     bases: Bases,
     offsets: NDArray[np.int64],

@@ -11,6 +11,7 @@ from semai_jax.pool.plan import binomial_tail
 
 MAX_ERROR_RATE = 0.3
 _MAX_VOTERS = 30
+_TIES = 6  # Differences between two reads that the check can settle.
 _MAX_COVERAGE = 1000
 
 
@@ -45,9 +46,11 @@ PROFILES = {
 
 
 def reads_per_oligo(error_rate: float, length: int) -> int:
-    """The fewest reads whose majority is usually right at every base."""
+    """The fewest reads that usually give an oligo: by a majority at every base, as a rule."""
     for reads in range(1, _MAX_VOTERS):
         if length * binomial_tail(reads, min(error_rate, 0.5), (reads + 1) // 2) < 0.5:
+            return reads
+        if reads == 2 and 2 * length * error_rate <= _TIES:
             return reads
     return _MAX_VOTERS
 

@@ -13,11 +13,10 @@ from semai_jax.pool import description as spec
 from semai_jax.pool import erasure, oligo
 from semai_jax.pool.atlas import Atlas
 from semai_jax.pool.blocks import Block, blocks_of, to_bytes, to_symbols
-from semai_jax.pool.description import Description
+from semai_jax.pool.description import Description, Stream
 from semai_jax.pool.erasure import Words
 from semai_jax.pool.heads import Head, Trust
 
-_MAX_RETRIES = 64
 _ERROR_SAMPLE = 2000
 
 
@@ -104,10 +103,10 @@ class Recovery:
     def mend(self, reads: Reads) -> NDArray[np.bool_]:
         """Keeps the reads that one edit turns into an oligo still wanted, and says which."""
         wanted = (self.trust == Trust.NONE) & ~self._solved
-        inserts, addresses = oligo.repair(reads, self._seal, 0, wanted[self._body :])
-        mended = addresses != oligo.NO_ADDRESS
-        self._keep(addresses[mended].astype(np.int64) + self._body, inserts[mended], Trust.REPAIRED)
-        return mended
+        rows, inserts, addresses = oligo.repair(reads, self._seal, 0, wanted[self._body :])
+        slots, distinct = np.unique(addresses.astype(np.int64) + self._body, return_index=True)
+        self._keep(slots, inserts[distinct], Trust.REPAIRED)
+        return np.isin(np.arange(len(reads)), rows)
 
     def solve(self) -> None:
         """Decodes each block that has an oligo to spare, which proves the others right."""
@@ -117,7 +116,7 @@ class Recovery:
             if not changed or np.count_nonzero(self.trust[state.slots]) <= stream.needed:
                 continue
             points, symbols = self._found(state)
-            for chosen in _choices(len(points), stream.needed):
+            for chosen in _choices(points, symbols, stream):
                 values = erasure.interpolate(
                     points[chosen], symbols[chosen], stream.span, stream.word_bits
                 )
@@ -171,8 +170,9 @@ class Recovery:
         for index, state in enumerate(states):
             data = state.data
             if data is None:
-                points, symbols = (found[: stream.needed] for found in self._found(state))
-                if len(points) == stream.needed:
+                points, symbols = self._found(state)
+                if len(points) >= stream.needed:
+                    points, symbols = points[: stream.needed], symbols[: stream.needed]
                     data = erasure.interpolate(points, symbols, stream.span, stream.word_bits)
                 else:  # The data symbols that did arrive may still hold a small file.
                     data = np.zeros((stream.span, stream.words), np.uint16)
@@ -203,9 +203,11 @@ class Recovery:
         self._atlas = None
 
 
-def _choices(found: int, needed: int) -> Iterator[Indices]:
-    """Which oligos to decode from: all but one lot, starting with the least trusted lot."""
-    spare = found - needed
-    for stop in range(found, 0, -spare)[:_MAX_RETRIES]:
-        start = max(stop - spare, 0)
-        yield np.delete(np.arange(found), slice(start, start + spare))
+def _choices(points: Indices, symbols: Words, stream: Stream) -> Iterator[Indices]:
+    """Which oligos to decode from: the most trusted, and then those that the code vouches for."""
+    yield np.arange(stream.needed)
+    # A wrong symbol may be right in one word by chance, so a few are tried.
+    for words in symbols.T[:3]:
+        innocent = np.flatnonzero(~erasure.suspects(points, words, stream.needed, stream.word_bits))
+        if stream.needed < len(innocent) < len(points):
+            yield innocent[: stream.needed]

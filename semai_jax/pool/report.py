@@ -59,7 +59,7 @@ def summarise(recovery: Recovery, undecoded: Indices) -> PoolReport:
     """Reports on a pool, given the sizes of the clusters of its length that gave no oligo."""
     description, counts = recovery.description, recovery.read_counts
     rates = _error_rates(recovery)
-    missing = max(0, description.oligos - np.count_nonzero(counts | recovery.trust))
+    missing = max(0, description.oligos - int(np.count_nonzero(counts | recovery.trust)))
     needed = sum(recovery.shortfall(state) for state in recovery.blocks)
 
     # Decoding stops once a block is solved, so the oligos that it did not get to are judged by
@@ -67,7 +67,7 @@ def summarise(recovery: Recovery, undecoded: Indices) -> PoolReport:
     enough = reads_per_oligo(sum(rates), description.length)
     readable = (recovery.trust > 0) | recovery.has_exact_read | (counts >= enough)
     margin = min(
-        1 - state.block.stream.needed / max(1, np.count_nonzero(readable[state.slots]))
+        1 - state.block.stream.needed / max(1, int(readable[state.slots].sum()))
         for state in recovery.blocks
     )
 
@@ -84,9 +84,9 @@ def summarise(recovery: Recovery, undecoded: Indices) -> PoolReport:
         reads / description.oligos,
         *rates,
         description.oligos,
-        int(missing),
+        missing,
         int(np.count_nonzero(recovery.trust == Trust.REPAIRED)),
-        float(max(0, margin)),
+        max(0.0, margin),
         needed,
         helps,
     )

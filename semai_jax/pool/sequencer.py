@@ -53,4 +53,5 @@ def _transmit(
     seed: int, strands: Array, error_rate: float, mix: ErrorMix, read_length: int
 ) -> Array:
     keys = jax.random.split(jax.random.key(seed), len(strands))
-    return jax.vmap(lambda *one: transmit(*one, error_rate, mix, read_length).bases)(keys, strands)
+    read = functools.partial(transmit, error_rate=error_rate, mix=mix, read_length=read_length)
+    return jax.vmap(read)(keys, strands).bases
