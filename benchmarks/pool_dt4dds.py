@@ -34,7 +34,8 @@ def trial(args, seed, folder):
     errors = pool.substitution_rate + pool.insertion_rate + pool.deletion_rate
     exact = report.complete and (folder / "back" / "file.bin").read_bytes() == data
     print(
-        f"seed {seed}: {'exact' if exact else 'FAILED'}, {pool.coverage:.1f}x, {errors:.2%} errors, "
+        f"seed {seed}: {'exact' if exact else 'FAILED'}, {pool.coverage:.1f}x, "
+        f"{errors:.2%} errors, "
         f"{pool.oligos_missing} of {pool.oligos} oligos missing, margin {pool.margin:.1%}",
         flush=True,
     )
@@ -45,9 +46,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("command")
     parser.add_argument("--scenario", default="best-case", choices=["best-case", "worst-case"])
-    parser.add_argument("--copies", default="20", help="of each oligo, put into storage")
+    parser.add_argument("--copies", default="10", help="of each oligo, put into storage")
     parser.add_argument("--half-lives", default="1")
-    parser.add_argument("--depth", default="8", help="read pairs per oligo")
+    parser.add_argument("--depth", default="10", help="read pairs per oligo")
     parser.add_argument("--bytes", type=int, default=10_000)
     parser.add_argument("--seeds", type=int, default=20)
     args = parser.parse_args()
