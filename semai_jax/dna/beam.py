@@ -84,8 +84,8 @@ def _poll(tracks: Tracks, reads: int, rows: Floats, row: int, votes: Floats) -> 
     for_a, for_c, for_g, for_t = total(a), total(c), total(g), total(t)
     votes[0], votes[1], votes[2], votes[3] = for_a, for_c, for_g, for_t
     if max(for_a, for_c) >= max(for_g, for_t):
-        return np.int64(for_c > for_a)
-    return 2 + np.int64(for_t > for_g)
+        return int(for_c > for_a)
+    return 2 + int(for_t > for_g)
 
 
 @inlined

@@ -23,7 +23,7 @@ from semai_jax.dna.reconstruction import Alignments, Effort, draw_alignments, re
 
 _MIN_READS = 3  # With fewer, nothing says which read erred.
 _ROUNDS = (20_000, 40_000, 60_000, 500_000)  # Bases aligned. The first rounds need only be rough.
-_EFFORT = Effort(width=4, margin=5.0, margin_per_read=0.0, rescored=0.0)
+_EFFORT = Effort(width=4, margin=5.0, errors_per_read=0.0, rescored=0.0)
 _KIND_ROUNDS = 6
 _KIND_SMOOTHING = 4.0
 _MIN_KIND_EVIDENCE = 10.0  # Nats.

@@ -18,9 +18,9 @@ MAX_LENGTH = 10_000
 MAX_CANDIDATES = 4096
 MAX_READS = 20  # Of one cluster. More add time, and hardly any accuracy.
 
-_QUICK = Effort(width=6, margin=7.0, margin_per_read=0.0, rescored=4.0)
-_THOROUGH = Effort(width=20, margin=4.0, margin_per_read=3.0, rescored=4.0)
-_LISTING = Effort(width=24, margin=6.0, margin_per_read=3.0, rescored=0.0)
+_QUICK = Effort(width=6, margin=7.0, errors_per_read=0.0, rescored=4.0)
+_THOROUGH = Effort(width=20, margin=3.0, errors_per_read=1.0, rescored=4.0)
+_LISTING = Effort(width=24, margin=5.0, errors_per_read=1.0, rescored=0.0)
 _RUNNERS_UP = 6
 _CHUNK = 1 << 15
 
@@ -82,7 +82,7 @@ def ranked_sequences(
 def dense_consensus(reads: ArrayLike, length: int | None = None) -> Bases:
     """[clusters, reads, read_length] bases padded with 0 -> [clusters, length or read_length]."""
     dense = np.asarray(reads, np.uint8)
-    count, depth, width = dense.shape
+    count, depth, width = len(dense), dense.shape[-2], dense.shape[-1]
     flat = Reads.from_dense(dense.reshape(count * depth, width))
     return best_sequences(Clusters.from_sizes(flat, np.full(count, depth)), length or width)
 

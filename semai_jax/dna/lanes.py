@@ -10,14 +10,16 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
 LANES = 16
 
 Floats = NDArray[np.float32]
+
+intrinsic: Any = extending.intrinsic  # Its stubs do not drop the first argument as it does.
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _FUSED = ["contract"]

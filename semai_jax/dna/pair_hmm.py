@@ -4,7 +4,7 @@ A row holds, after some bases of the strand, the probability of each state at LA
 places in the read, from the row's `origin` on. The origin moves on by one with each base.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -48,15 +48,10 @@ _RAMP = np.arange(LANES, dtype=np.float32) - _CENTRE
 _CALM, _NOISY, _DELETED, _INSERTED = (state * EVENTS for state in range(STATES))
 
 # Nothing here allocates, and counting references to arrays would take longer than a row does.
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
-inlined = numba.njit(
-    cache=True,
-    error_model="numpy",
-    forceinline=True,
-    no_cpython_wrapper=True,
-    no_cfunc_wrapper=True,
-    _nrt=False,
-)
+_OPTIONS: dict[str, Any] = {"cache": True, "error_model": "numpy", "_nrt": False}
+_UNWRAPPED: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+kernel: Any = numba.njit(nogil=True, **_OPTIONS)
+inlined: Any = numba.njit(forceinline=True, **_OPTIONS, **_UNWRAPPED)
 
 
 class Tracks(NamedTuple):
@@ -188,7 +183,7 @@ def drift(rows: Floats, row: int) -> int:
     """Which way the band must move to keep the row's weight near its middle: -1, 0 or 1."""
     weights = load(rows, row) + load(rows, row + LANES) + load(rows, row + 2 * LANES)
     centre = total(weights * load(_RAMP, 0)) * rows[np.uint64(row + SCALE)]
-    return np.int64(centre > 1.5) - np.int64(centre < -1.5)
+    return int(centre > 1.5) - int(centre < -1.5)
 
 
 @inlined
@@ -201,14 +196,16 @@ def move_band(rows: Floats, row: int, direction: int) -> None:
 def finish(tracks: Tracks, read: int, table: Floats, gain: float, rows: Floats, row: int) -> float:
     """The factor for ending the strand here, with the rest of the read inserted."""
     end = tracks.lengths[read] - tracks.origins[read]
-    opening = table[FIRST, _CALM + INSERT] * gain / 4
-    extend = table[FIRST, _INSERTED + INSERT] * gain / 4
-    ended = inserted = 0.0
+    rates, worth = table[FIRST], gain / 4
+    calm = noisy = deleted = inserted = 0.0
     for lane in range(min(end, 2 * LANES) + 1):
-        inserted = inserted * extend + ended * opening
-        at = row + lane
-        ended = rows[at] + rows[at + LANES] + rows[at + 2 * LANES] if lane < LANES else 0.0
-    return (ended + inserted) * rows[row + SCALE] + _JUMP
+        opened = calm * rates[_CALM + INSERT] + noisy * rates[_NOISY + INSERT]
+        inserted = (opened + inserted * rates[_INSERTED + INSERT]) * worth
+        calm = noisy = deleted = 0.0
+        if lane < LANES:
+            at = row + lane
+            calm, noisy, deleted = rows[at], rows[at + LANES], rows[at + 2 * LANES]
+    return (calm + noisy + deleted + inserted) * rows[row + SCALE] + _JUMP
 
 
 @inlined
@@ -269,8 +266,8 @@ CAUSAL_ROW, CENTRED_ROW, COLUMN, OUTCOME, QUALITY = range(FIELDS := 5)
 @inlined
 def _draw(seed: NDArray[np.uint64], w0: float, w1: float, w2: float, w3: float) -> int:
     seed[0] = seed[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-    point = np.int64(seed[0] >> np.uint64(11)) * 2.0**-53 * (w0 + w1 + w2 + w3)
-    return np.int64(point > w0) + np.int64(point > w0 + w1) + np.int64(point > w0 + w1 + w2)
+    point = float(seed[0] >> np.uint64(11)) * 2.0**-53 * (w0 + w1 + w2 + w3)
+    return int(point > w0) + int(point > w0 + w1) + int(point > w0 + w1 + w2)
 
 
 @kernel

@@ -18,7 +18,7 @@ from semai_jax.dna.threads import over_ranges
 class Effort(NamedTuple):
     width: int  # Hypotheses in the beam.
     margin: float  # Nats that one may fall behind the best...
-    margin_per_read: float  # ...and more, since each read can be wrong in the same way.
+    errors_per_read: float  # ...and the cost of these, as the reads can all be wrong alike.
     rescored: float  # Strands within this many nats of the best are scored again, in full context.
 
 
@@ -100,6 +100,7 @@ def reconstruct(
     strain = np.zeros(len(clusters))
     most, longest = int(clusters.sizes.max(initial=1)), int(clusters.lengths.max(initial=0))
 
+    # What an error costs, in nats.
     dissent = -float(np.log1p(-model.causal[:, CALM * EVENTS + MATCH_CALM].mean(dtype=float)))
 
     def work(start: int, stop: int) -> None:
@@ -146,7 +147,7 @@ def _reconstruct(
         own = members[offsets[cluster] : offsets[cluster + 1]]
         lay_out(tracks, bases, qualities, read_offsets, own, quality_odds, gain)
         strands, costs = found.strands[cluster], found.costs[cluster]
-        margin = effort.margin + effort.margin_per_read * min(reads, 12)
+        margin = effort.margin + effort.errors_per_read * dissent * reads
         found.strain[cluster] = search(
             tracks, reads, causal, gain, effort.width, margin, dissent, beam, strands, costs
         )

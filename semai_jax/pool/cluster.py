@@ -3,8 +3,12 @@
 Each round gives every read one MinHash signature and sorts by it. Neighbours with equal signatures
 are linked if their edit distance is small. A round costs a few operations a read, whatever the
 reads hold, so shared prefixes and repeats cannot make the work quadratic.
+
+Reads left alone then join the nearest read that they met, under a looser limit. That rescues noisy
+reads without letting one of them bridge two similar oligos.
 """
 
+import functools
 import math
 
 import numba
@@ -22,8 +26,13 @@ _MAX_PASSES = 8
 _SETTLED = 0.001  # Passes stop when one joins fewer than this share of the clusters.
 _NEIGHBOURS = 2  # More than one, so that a stranger in a bucket does not part two relatives.
 _MAX_DISTANCE = 0.27  # Edits per base. Random sequences are 0.5 apart.
-_SAMPLE = 2000
+_MAX_STRAY = 2  # Clusters up to this size may join another under the loose limit.
+_SAMPLE, _MIN_SAMPLE = 2000, 20
+_PATIENCE = (
+    8  # Strangers in a row, after which a bucket is taken for a word that many oligos share.
+)
 _NO_SIGNATURE = 0xFFFFFFFF
+_NO_NEIGHBOUR = np.iinfo(np.int64).max
 _BAND = 64
 
 
@@ -43,25 +52,30 @@ def label_reads(reads: Reads, *, either_strand: bool = False) -> Indices:
     # Long enough that a word seldom recurs by chance, and no longer: errors break long words.
     word = min(max(math.ceil(math.log(len(reads.bases) + 1, 4)), 9), 16)
     parents = np.arange(count)
+    nearest = np.full(count, _NO_NEIGHBOUR)  # The edits to a read, above that read's number.
     signatures = np.empty((_BINS, count), np.uint32)
-    clusters = count
+    clusters, crowded, quiet = count, False, 0
     for salt in range(_MAX_PASSES):
-
-        def sign(start: int, stop: int, salt: int = salt) -> None:
-            _sign(reads.bases, reads.offsets, start, stop, word, salt, either_strand, signatures)
-
+        # Where short words do not tell the oligos apart, every other pass tries long ones.
+        size = min(2 * word, 31) if crowded and salt % 2 else word
+        sign = functools.partial(
+            _sign, reads.bases, reads.offsets, size, salt, either_strand, signatures
+        )
         over_ranges(sign, count, 16384)
         if salt == 0:
-            limit = _distance_limit(reads, _sorted_keys(signatures[0]), either_strand)
-        joined = sum(
-            _link(reads.bases, reads.offsets, _sorted_keys(row), limit, parents)
+            limits = _distance_limits(reads, _sorted_keys(signatures[0]), either_strand)
+        rounds = [
+            _link(reads.bases, reads.offsets, _sorted_keys(row), limits, parents, nearest)
             for row in signatures
-        )
+        ]
+        joined, refused = np.sum(rounds, axis=0)
         clusters -= joined
-        if salt > 0 and joined <= _SETTLED * clusters:
+        crowded |= refused > 2 * count
+        quiet = quiet + 1 if joined <= _SETTLED * clusters else 0
+        if salt > 0 and quiet > crowded:
             break
-    while not np.array_equal(grandparents := parents[parents], parents):
-        parents = grandparents
+    del signatures
+    _adopt_strays(parents, nearest)
     labelled = reads.lengths >= MIN_LENGTH
     numbers = np.cumsum(labelled & (parents == np.arange(count))) - 1
     return np.where(labelled, numbers[parents], -1)
@@ -76,10 +90,12 @@ def _sorted_keys(signatures: NDArray[np.uint32]) -> NDArray[np.uint64]:
     return keys
 
 
-def _distance_limit(reads: Reads, keys: NDArray[np.uint64], either_strand: bool) -> float:
-    """The edits per base up to which two reads count as copies, from this run's own distances.
+def _distance_limits(
+    reads: Reads, keys: NDArray[np.uint64], either_strand: bool
+) -> tuple[float, float]:
+    """The tight and the loose limit on edits per base between copies, from this run's own reads.
 
-    Accurate reads get a tight limit, which keeps similar designs apart. So do reads whose shared
+    Accurate reads get low limits, which keep similar designs apart. So do reads whose shared
     flanks bring strangers close.
     """
 
@@ -91,36 +107,41 @@ def _distance_limit(reads: Reads, keys: NDArray[np.uint64], either_strand: bool)
 
     rng = np.random.default_rng(0)
     signatures = (keys >> np.uint64(32)).astype(np.uint32)
-    places = np.flatnonzero((signatures[1:] ^ signatures[:-1] <= 1) & (signatures[1:] != 2**32 - 1))
+    paired = (signatures[1:] ^ signatures[:-1] <= 1) & (signatures[1:] != _NO_SIGNATURE)
+    # One pair a bucket, so that a word which all the oligos share counts once.
+    places = np.flatnonzero(paired & ~np.concatenate([[False], paired[:-1]]))
+    if len(places) < _MIN_SAMPLE:
+        places = np.flatnonzero(paired)
     places = rng.choice(places, min(len(places), _SAMPLE), replace=False)
     first, second = (keys[places + i].astype(np.uint32).astype(np.int64) for i in (0, 1))
     near = distances(first, second, signatures[places] != signatures[places + 1])
     near = near[near <= _MAX_DISTANCE]
-    if len(near) < 20:
-        return _MAX_DISTANCE
+    if len(near) < _MIN_SAMPLE:
+        return _MAX_DISTANCE * 2 / 3, _MAX_DISTANCE
     first, second = rng.integers(len(reads), size=(2, _SAMPLE // 4))
     far = distances(first, second, np.zeros(len(first), bool))
     if either_strand:
         far = np.minimum(far, distances(first, second, np.ones(len(first), bool)))
     # The lower quartile, since some of the pairs that share a signature are only similar designs.
     copies = float(np.quantile(near, 0.25))
-    limit = 3 * copies + 0.08
-    strangers = far[far > 2 * copies + 0.08]
+    tight, loose = 1.4 * copies + 0.04, min(3 * copies + 0.08, _MAX_DISTANCE)
+    strangers = far[far > 1.5 * copies + 0.02]
     if len(strangers) > len(far) / 2:
-        limit = min(limit, (copies + 2 * float(np.quantile(strangers, 0.25))) / 3)
-    return min(limit, _MAX_DISTANCE)
+        gap = float(np.quantile(strangers, 0.25)) - copies
+        tight, loose = min(tight, copies + 0.35 * gap), min(loose, copies + 0.6 * gap)
+    return min(tight, loose), loose
 
 
 @numba.njit(cache=True, nogil=True)
 def _sign(
     bases: Bases,
     offsets: Indices,
-    start: int,
-    stop: int,
     word: int,
     salt: int,
     either_strand: bool,
     signatures: NDArray[np.uint32],
+    start: int,
+    stop: int,
 ) -> None:
     """One-permutation MinHash: a word's hash picks a bin, and each bin keeps its least hash."""
     mask = (1 << 2 * word) - 1
@@ -157,28 +178,71 @@ def _root(parents: Indices, read: int) -> int:
 
 @numba.njit(cache=True, nogil=True)
 def _link(
-    bases: Bases, offsets: Indices, keys: NDArray[np.uint64], limit: float, parents: Indices
-) -> int:
-    """Joins the clusters of close reads with equal signatures. Returns the number of joins."""
-    joined = 0
+    bases: Bases,
+    offsets: Indices,
+    keys: NDArray[np.uint64],
+    limits: tuple[float, float],
+    parents: Indices,
+    nearest: Indices,
+) -> tuple[int, int]:
+    """Joins the clusters of close reads with equal signatures. Counts joins and refusals."""
+    joined = refused = failures = 0
     for place in range(1, len(keys)):
-        signature, read = np.int64(keys[place] >> np.uint64(32)), np.int64(np.uint32(keys[place]))
+        signature, read = (
+            np.int64(keys[place] >> np.uint64(32)),
+            int(np.int64(np.uint32(keys[place]))),
+        )
         if signature == _NO_SIGNATURE:
             break
         for earlier in range(place - 1, max(place - 1 - _NEIGHBOURS, -1), -1):
             difference = signature ^ np.int64(keys[earlier] >> np.uint64(32))
             if difference > 1:
+                failures *= earlier < place - 1
                 break
-            other = np.int64(np.uint32(keys[earlier]))
+            if failures >= _PATIENCE:
+                refused += 1
+                break
+            other = int(np.int64(np.uint32(keys[earlier])))
             ours, theirs = _root(parents, read), _root(parents, other)
             if ours == theirs:
+                failures = 0
                 break
             longer = max(offsets[read + 1] - offsets[read], offsets[other + 1] - offsets[other])
-            allowed = int(limit * longer)
-            if edit_distance(bases, offsets, read, other, difference == 1, allowed) <= allowed:
+            allowed = int(limits[1] * longer)
+            edits = edit_distance(bases, offsets, read, other, difference == 1, allowed)
+            if edits <= limits[0] * longer:
                 parents[max(ours, theirs)] = min(ours, theirs)
-                joined += 1
-    return joined
+                joined, failures = joined + 1, 0
+                continue
+            refused, failures = refused + 1, failures + 1
+            if edits <= allowed:
+                nearest[read] = min(nearest[read], edits << 32 | other)
+                nearest[other] = min(nearest[other], edits << 32 | read)
+    return joined, refused
+
+
+@numba.njit(cache=True, nogil=True)
+def _adopt_strays(parents: Indices, nearest: Indices) -> None:
+    """Links each small cluster to one other, and leaves every read pointing at its root."""
+    sizes = np.zeros(len(parents), np.int64)
+    for read in range(len(parents)):
+        parents[read] = root = parents[parents[read]]  # A parent always precedes its child.
+        sizes[root] += 1
+    for read in range(len(parents)):
+        link, root = nearest[read], parents[read]
+        nearest[read] = _NO_NEIGHBOUR
+        if (
+            link != _NO_NEIGHBOUR
+            and sizes[root] <= _MAX_STRAY
+            and parents[link & 0xFFFFFFFF] != root
+        ):
+            nearest[root] = min(nearest[root], link)
+    for read in range(len(parents)):
+        if nearest[read] != _NO_NEIGHBOUR:
+            ours, theirs = _root(parents, read), _root(parents, nearest[read] & 0xFFFFFFFF)
+            parents[max(ours, theirs)] = min(ours, theirs)
+    for read in range(len(parents)):
+        parents[read] = parents[parents[read]]
 
 
 @numba.njit(cache=True, nogil=True)

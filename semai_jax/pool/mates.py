@@ -41,11 +41,11 @@ def merge_mates(first: Reads, second: Reads) -> Merged:
     _fragment_lengths(*mates, usual, lengths)
     offsets = offsets_of(lengths)
     bases, qualities = np.empty((2, offsets[-1]), np.uint8)
-    scores = (
+    scores1, scores2 = (
         np.zeros_like(mate.bases) if mate.qualities is None else mate.qualities
         for mate in (first, second)
     )
-    _overlay(*mates, *scores, offsets, bases, qualities)  # type: ignore[call-arg]
+    _overlay(*mates, scores1, scores2, offsets, bases, qualities)
     unscored = first.qualities is None and second.qualities is None
     reads = Reads(bases, offsets, None if unscored else qualities)
     return Merged(reads, lengths < first.lengths + second.lengths)
@@ -120,15 +120,18 @@ def _overlay(
         for place in range(offsets[i], offsets[i + 1]):
             at1 = offsets1[i] + place - offsets[i]
             at2 = offsets2[i + 1] + place - offsets[i + 1]
-            base1, score1 = (bases1[at1], scores1[at1]) if at1 < offsets1[i + 1] else (N, 0)
-            base2, score2 = (bases2[at2], scores2[at2]) if at2 >= offsets2[i] else (N, 0)
-            if base2 == N:
-                base, score = base1, np.int64(score1)
-            elif base1 == N:
-                base, score = base2, np.int64(score2)
-            elif base1 == base2:
-                base, score = base1, min(np.int64(score1) + np.int64(score2), _MAX_QUALITY)
-            else:
-                base = base1 if score1 >= score2 else base2
-                score = max(abs(np.int64(score1) - np.int64(score2)), 2)
+            base, score = N, 0
+            if at1 < offsets1[i + 1] and bases1[at1] != N:
+                base, score = bases1[at1], scores1[at1] + 0
+            if at2 >= offsets2[i] and bases2[at2] != N:
+                other = scores2[at2] + 0
+                if base == N:
+                    base, score = bases2[at2], other
+                elif base == bases2[at2]:
+                    score = min(score + other, _MAX_QUALITY)
+                else:
+                    base, score = (
+                        base if score >= other else bases2[at2],
+                        max(abs(score - other), 2),
+                    )
             bases[place], qualities[place] = base, score

@@ -96,7 +96,7 @@ def _unzipped(path: Path, size: int) -> Iterator[bytes]:
         while True:
             try:
                 text = stream.decompress(data, size)
-            except isal_zlib.error as error:
+            except isal_zlib.error as error:  # type: ignore[misc]
                 raise InputError(f"{path} is a damaged gzip file; copy it again") from error
             pieces.append(text)
             held += len(text)
@@ -172,7 +172,7 @@ def _with_end(chunks: Iterator[bytes]) -> Iterator[tuple[bytes, bool]]:
 def _refuse_long(path: Path, line: int, rest: bytes) -> None:
     if len(rest) > MAX_RECORD_BYTES:
         raise InputError(
-            f"{path}, line {line}: a record is over {MAX_RECORD_BYTES >> 20} MB, too long for a read"
+            f"{path}, line {line}: a record is over {MAX_RECORD_BYTES >> 20} MB, which no read is"
         )
 
 

@@ -68,7 +68,7 @@ def _find(
         equal = masks[bases[np.uint64(origin + step * (depth - 1))]]
         diagonal = (((equal & rises) + rises) ^ rises) | equal | falls
         more, fewer = falls | ~(diagonal | rises), diagonal & rises
-        edits += np.int64((more >> top) & one) - np.int64((fewer >> top) & one)
+        edits += int((more >> top) & one != 0) - int((fewer >> top) & one != 0)
         rises, falls = (fewer << one) | ~(diagonal | (more << one)), diagonal & (more << one)
         if edits > best:
             continue
@@ -104,13 +104,11 @@ def _locate(
         for attempt in range(4):
             opening, closing = 2 * (attempt % 2), 2 * (attempt % 2) + 1
             reach = min(stop - start, 3 * both // 4) if attempt < 2 else stop - start
-            cost1, depth1 = _find(bases, start, np.int64(1), reach, masks[opening], sizes[opening])
+            cost1, depth1 = _find(bases, start, 1, reach, masks[opening], sizes[opening])
             if attempt < 2 and cost1 > _CLEAR * sizes[opening]:
                 continue
             reach = min(reach, stop - start - depth1)
-            cost2, depth2 = _find(
-                bases, stop - 1, np.int64(-1), reach, masks[closing], sizes[closing]
-            )
+            cost2, depth2 = _find(bases, stop - 1, -1, reach, masks[closing], sizes[closing])
             if attempt < 2 and cost2 > _CLEAR * sizes[closing]:
                 continue
             clear = cost1 <= _CLEAR * sizes[opening] or cost2 <= _CLEAR * sizes[closing]
