@@ -115,12 +115,12 @@ def _shared_ends(batches: list[Reads]) -> Iterator[Primers]:
         return
     left, right = int(shared.argmin()), int(shared[::-1].argmin())
     for opening, closing in itertools.product(
-        range(left, left - 3, -1), range(right, right - 3, -1)
+        range(left, max(left - 3, 0), -1), range(right, max(right - 3, 0), -1)
     ):
         try:
             yield Primers(to_text(first[:opening]), to_text(first[length - closing :]))
         except UsageError:
-            return
+            continue
 
 
 def _faults(decoded: Decoded, oligos: int) -> Iterator[str]:

@@ -3,10 +3,11 @@
 Reads of oligos that are already known are counted and dropped as they stream past. The rest wait in
 a backlog, which goes through these steps until no pool wants anything more from it: the check on
 each read as it is, one edit to each read, the same two on each cluster's consensus, and then on
-each cluster's next best sequences.
+each cluster's next best sequences and each lone read's doubtful bases.
 """
 
 import dataclasses
+import itertools
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from semai_jax.dna import consensus
+from semai_jax.dna.bases import A, C, G, N, T
 from semai_jax.dna.ragged import Clusters, Reads
 from semai_jax.errors import InputError
 from semai_jax.pool.cluster import label_reads
@@ -26,6 +28,8 @@ from semai_jax.pool.runlimit import MAX_LENGTH
 _FIRST_BACKLOG = 1 << 16
 _TOLERANCE = 0.12  # How far a cluster's mean length may be from its oligo's, as a share.
 _MAX_GUESSES = 6  # At the length of pools that have not shown themselves.
+_QUALITY_GAP = 10  # Phred points between a read's best and worst base that cast doubt on it.
+_PAIRS = np.array(list(itertools.product((A, C, G, T), repeat=2)), np.uint8)
 _CANDIDATES = 64
 _CANDIDATES_REPAIRED = 4
 _CHUNK = 512  # Clusters whose candidates are tried before asking whether more are needed.
@@ -120,8 +124,11 @@ class _Decoder:
             chosen = undecoded & _near(means, length) & (clusters.sizes >= (2 if last else 3))
             if chosen.any():
                 self._take_together(clusters.take(np.flatnonzero(chosen)), length, last)
-                self._absorb(reads, absorbed)
-                undecoded &= np.bincount(labels + 1, absorbed)[1:] == 0
+            if last:
+                lone = clusters.take(np.flatnonzero(undecoded & (clusters.sizes == 1)))
+                self._take_doubtful(lone, length)
+            self._absorb(reads, absorbed)
+            undecoded &= np.bincount(labels + 1, absorbed)[1:] == 0
         self._undecoded = clusters.sizes[undecoded], means[undecoded]
         return _without(reads, absorbed | last)
 
@@ -199,6 +206,14 @@ class _Decoder:
             self._try_candidates(clusters.take(failed[start : start + _CHUNK]), length, model)
             start += _CHUNK
 
+    def _take_doubtful(self, lone: Clusters, length: int) -> None:
+        """A lone read has no consensus, but its Ns and qualities say where to try other bases."""
+        for start in range(0, len(lone), _SEARCHED):
+            reads = lone.reads.take(lone.members[start : start + _SEARCHED])
+            for read_length in (length, length - 1, length + 1):
+                if self.unfinished(length):
+                    self._take_singly(_respelt(reads, read_length), Trust.CANDIDATE)
+
     def _try_candidates(self, clusters: Clusters, length: int, model: consensus.ErrorModel) -> None:
         sequences, costs = consensus.ranked_sequences(clusters, length, _CANDIDATES, model)
         owners, ranks = np.nonzero(np.isfinite(costs))
@@ -240,6 +255,21 @@ def _likeliest_length(clusters: Clusters, mode: int) -> int:
 
     lengths = np.clip(np.arange(mode - 3, mode + 6), MIN_INSERT_LENGTH, MAX_LENGTH)
     return min(np.unique(lengths).tolist(), key=edits)
+
+
+def _respelt(reads: Reads, length: int) -> Reads:
+    """Each spelling of the two most doubtful bases, for the reads of this length that show any."""
+    reads = reads.take(np.flatnonzero(reads.lengths == length))
+    bases = reads.bases.reshape(-1, length)
+    scores = (
+        np.zeros_like(bases) if reads.qualities is None else reads.qualities.reshape(bases.shape)
+    )
+    confidence = np.where(bases == N, -_QUALITY_GAP, scores.astype(np.int16))
+    doubtful = np.ptp(confidence, axis=1) >= _QUALITY_GAP
+    places = np.argpartition(confidence[doubtful], 1, axis=1)[:, None, :2]
+    spellings = np.repeat(bases[doubtful, None], len(_PAIRS), axis=1)
+    np.put_along_axis(spellings, places, _PAIRS, axis=2)
+    return Reads.from_dense(spellings.reshape(-1, length))
 
 
 def _near(means: NDArray[np.float64], length: int) -> NDArray[np.bool_]:

@@ -127,7 +127,7 @@ def _address(low: np.uint64, residue: np.uint64, key: np.uint64, tag_bits: int) 
 
 
 @numba.njit(cache=True)
-def _digit(before: int, base: int) -> np.uint64:
+def _digit(before: np.uint8, base: np.uint8) -> np.uint64:
     return np.uint64((np.int64(base) - np.int64(before) - 1) & 3)
 
 

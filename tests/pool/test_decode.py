@@ -3,6 +3,7 @@ import random
 import numpy as np
 import pytest
 
+from semai_jax.dna.bases import N
 from semai_jax.dna.ragged import Reads
 from semai_jax.pool import decode as decoding
 from semai_jax.pool.blocks import blocks_of
@@ -118,6 +119,21 @@ def test_the_check_chooses_between_two_reads_that_disagree():
     rng = random.Random(4)
     data, _, inserts = make(rng, 3000)
     assert files([damage(rng, text, 2) for text in inserts * 2]) == [data]
+
+
+@pytest.mark.parametrize("sign", ["N", "quality"])
+def test_a_lone_read_that_shows_its_doubtful_bases_is_mended(sign):
+    rng = random.Random(11)
+    data, pool, _ = make(rng, 3000)
+    head, body = split(pool)
+    reads = Reads.from_texts(body + head)
+    qualities = np.full(len(reads.bases), 37, np.uint8)
+    for start in reads.offsets[: len(body)]:
+        at = start + rng.sample(range(240), 3)
+        reads.bases[at] = N if sign == "N" else reads.bases[at] % 4 + 1
+        qualities[at[:2]] = 5
+    (found,) = decode([Reads(reads.bases, reads.offsets, None if sign == "N" else qualities)]).pools
+    assert found.entries[0].parts[0].data == data
 
 
 @pytest.mark.parametrize("kinds", ["sid", "sddi", "siid"])
