@@ -82,7 +82,7 @@ def ranked_sequences(
 def dense_consensus(reads: ArrayLike, length: int | None = None) -> Bases:
     """[clusters, reads, read_length] bases padded with 0 -> [clusters, length or read_length]."""
     dense = np.asarray(reads, np.uint8)
-    count, depth, width = len(dense), dense.shape[-2], dense.shape[-1]
+    count, depth, width = dense.shape
     flat = Reads.from_dense(dense.reshape(count * depth, width))
     return best_sequences(Clusters.from_sizes(flat, np.full(count, depth)), length or width)
 
@@ -95,8 +95,8 @@ def count_errors(clusters: Clusters, sequences: Bases) -> ErrorCounts:
     for cluster, sequence in enumerate(map(to_text, sequences)):
         for read in reads[clusters.offsets[cluster] : clusters.offsets[cluster + 1]]:
             bases += len(sequence)
-            for kind, _, _ in Levenshtein.editops(sequence, read).as_list():
-                tally[kind] += 1
+            for edit in Levenshtein.editops(sequence, read):
+                tally[edit.tag] += 1
     return ErrorCounts(tally["replace"], tally["insert"], tally["delete"], bases)
 
 

@@ -214,7 +214,9 @@ def _table_records(path: Path, chunks: Iterator[bytes]) -> Iterator[Records]:
             if sequence := max(filter(_SEQUENCE_CELL.fullmatch, cells), key=len, default=None):
                 sequences.append(sequence)
                 started = True
-            elif started and any(cells) and not row.startswith(b"#"):
+            elif not row.startswith(b"#") and any(
+                map(bool if started else _SEQUENCE_CELL.search, cells)
+            ):
                 found = row[:40].decode(errors="replace")
                 raise InputError(f"{path}, line {line}: no cell holds a DNA sequence: {found!r}")
             elif not started and line > _MAX_TITLE_ROWS:

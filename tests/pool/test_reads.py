@@ -96,11 +96,12 @@ def test_a_cut_off_file_gives_every_whole_read_and_a_warning(zipped, save, caplo
         ("@a\nACGT\n+\nIIII\nACGT\n", "line 5: expected a FASTQ record"),
         ("@a\nACGT\n+\nIII\n@b\nAC\n+\nII\n", "line 5: the qualities"),
         ("a,ACGTACGTACGTAC\nb,ACGTACG7ACGTAC\n", "line 2: no cell"),
+        ("a,ACGTACGTACGTAC/3Phos/\nb,ACGTACGTACGTAC\n", "line 1: no cell"),
         (">a\nACGT\n".encode("utf-16"), "UTF-16"),
         (gzip.compress(b"BAM\x01rest"), "samtools"),
         (gzip.compress(b"ACGT\n" * 9)[:-8] + bytes(8), "damaged gzip"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_bad_files_are_refused_with_the_cause(content, cause, save):
     with pytest.raises(InputError, match=cause):
