@@ -22,7 +22,14 @@ from semai_jax.semantic.masks import iou, rescale, semantic_picture
 from semai_jax.semantic.segments import SamSettings
 from semai_jax.training import config as base
 from semai_jax.training.config import require
-from semai_jax.training.task import Metrics, State, Variables, adam, descend, initial_state
+from semai_jax.training.task import (
+    Metrics,
+    State,
+    Variables,
+    descend,
+    initial_state,
+    make_optimizer,
+)
 
 
 @dataclasses.dataclass
@@ -112,7 +119,7 @@ class AsiTask:
         """Also fills the knowledge base, which is most of a first run's time."""
         self._config = config
         self._network = Asi(config.asi)
-        self._optimizer = adam(config.train)
+        self._optimizer = make_optimizer(config.train)
         self._finder = make_model(config, {})
         train, self._test = split_pairs(config.data.path, config.data.test_path)
         for pair in train + self._test:  # Names most unreadable files before any slow work.
@@ -157,7 +164,7 @@ class AsiTask:
 
     def step(self, state: State, batch: Example, key: Array) -> tuple[State, Metrics]:
         def loss(variables: Variables) -> tuple[Array, tuple[Metrics, Variables]]:
-            parts = _losses(self._network.apply(variables, batch.channels, key), batch)
+            parts = _losses(self._network.bind(variables)(batch.channels, key), batch)
             total = parts["pixels"] + parts["overlap"] + 0.3 * (parts["segments"] + parts["cells"])
             return total, (parts, {})
 

@@ -2,6 +2,7 @@
 
 import jax
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from semai_jax.errors import InputError
@@ -17,12 +18,23 @@ from semai_jax.training.task import Variables
 
 MIN_SIDE = 16
 MIN_AREA, MAX_AREA = 0.005, 0.95
-MIN_CLARITY = 0.3
+MIN_CLARITY = 0.4
 
 
 def clarity(logits: NDArray[np.floating]) -> float:
     """The pixels that are surely subject, as a share of those that may be."""
-    return np.count_nonzero(logits > 2) / max(1, np.count_nonzero(logits > -2))
+    return float((logits > 2).sum() / max(1, (logits > -2).sum()))
+
+
+def settle(logits: NDArray[np.floating]) -> NDArray[np.floating]:
+    """Averages doubtful regions over a cell, since ASI leaves a lattice of specks in them."""
+
+    def over_a_cell(values: NDArray[np.floating]) -> NDArray[np.floating]:
+        taps = np.array([1, 2, 2, 2, 1]) / 8
+        return sliding_window_view(np.pad(values, 2, "symmetric"), (5, 5)) @ taps @ taps
+
+    doubt = np.clip(2 - over_a_cell(np.abs(logits)) / 1.5, 0, 1)
+    return logits + doubt * (over_a_cell(logits) - logits)
 
 
 class SubjectFinder:
@@ -90,5 +102,5 @@ class SubjectFinder:
         logits = self.logits(self.knowledge(pixels))
         if clarity(logits) < MIN_CLARITY:
             return None
-        mask = rescale(logits, height, width) > 0
+        mask = rescale(settle(logits), height, width) > 0
         return mask if MIN_AREA <= np.count_nonzero(mask) / mask.size <= MAX_AREA else None

@@ -87,13 +87,13 @@ class Segmenter:
         prompt_encoder = self._variables["params"]["prompt_encoder"]
         self._signature = np.asarray(prompt_encoder["no_mask_embed_weight"])[0]
 
-        def embed(variables: Any, pixels: Array) -> Any:
-            return sam.apply(variables, normalise(pixels), method="embed")
+        def embed(variables: Any, pixels: Array) -> Array:
+            return sam.bind(variables).embed(normalise(pixels))
 
         def decode(variables: Any, embedding: Array, points: Array) -> tuple[Array, Array]:
             def answer(point: Array) -> tuple[Array, Array]:
                 prompt = jnp.stack([point, point]), jnp.array([Label.INSIDE, Label.PADDING])
-                logits, quality = sam.apply(variables, embedding, *prompt, method="decode")
+                logits, quality = sam.bind(variables).decode(embedding, *prompt)
                 steps = jnp.round(logits[1:] * LOGIT_STEPS).clip(-127, 127)
                 return steps.astype(jnp.int8), quality[1:]
 

@@ -4,11 +4,9 @@ A prompt is a handful of tokens and a picture is thousands. So each cross-attent
 picture's projections into the prompt's side, which gives the same result in under half the work.
 """
 
-from __future__ import annotations
-
 import enum
 import functools
-from typing import TYPE_CHECKING
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -17,8 +15,7 @@ from jax import Array
 
 from semai_jax.semantic.sam.layers import LayerNorm, Linear, Mlp, gelu, product, random_weights
 
-if TYPE_CHECKING:
-    from transformers import SamMaskDecoderConfig
+SamMaskDecoderConfig = Any  # transformers' class, which is slow to import.
 
 
 class Label(enum.IntEnum):

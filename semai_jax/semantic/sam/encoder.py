@@ -3,9 +3,7 @@
 It takes any square input that is a whole number of patches, by resampling its position tables.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -16,8 +14,7 @@ from jax.typing import DTypeLike
 
 from semai_jax.semantic.sam.layers import LayerNorm, Linear, Mlp, product, random_weights
 
-if TYPE_CHECKING:
-    from transformers import SamVisionConfig
+SamVisionConfig = Any  # transformers' class, which is slow to import.
 
 # Attention runs in batches of about this many scores, which keeps them in a CPU's cache.
 _SCORES_AT_ONCE = 1 << 21

@@ -1,8 +1,6 @@
 """The Segment Anything Model (Kirillov et al. 2023), for one picture."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from typing import Any
 
 import flax.linen as nn
 import jax.numpy as jnp
@@ -13,8 +11,7 @@ from numpy.typing import NDArray
 from semai_jax.semantic.sam.decoder import MaskDecoder, PromptEncoder, encode_positions
 from semai_jax.semantic.sam.encoder import ImageEncoder
 
-if TYPE_CHECKING:
-    from transformers import SamConfig
+SamConfig = Any  # transformers' class, which is slow to import.
 
 # ImageNet's channel statistics, with which every SAM was trained.
 _MEAN = (123.675, 116.28, 103.53)
