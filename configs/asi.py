@@ -1,6 +1,10 @@
 """ASI, which picks a picture's subject from SAM's segments.
 
-python -m semai_jax.main --config=configs/asi.py --config.data.path=DIR
+python -m semai_jax.main --config=configs/asi.py[:paper] --config.data.path=DIR
+
+DIR is VOC2012, or has images/ and masks/. This made the shipped weights: on two cores, about five
+minutes of SAM for 700 photographs, once, then a few of training. docs/subjects.md has the scores.
+`:paper` uses SAM huge at 1024 pixels with a 32x32 grid, and needs an accelerator.
 """
 
 from semai_jax.experiments.asi import Config

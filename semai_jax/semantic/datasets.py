@@ -107,4 +107,4 @@ def background(labelled: Labelled) -> Labelled | None:
         return None
     best = np.unravel_index(np.argmax(usable * tall * wide), usable.shape)
     crop = np.s_[rows[best[0]] : rows[best[1]], columns[best[2]] : columns[best[3]]]
-    return Labelled(*(array[crop] for array in labelled))
+    return Labelled(labelled.pixels[crop], labelled.subject[crop], labelled.known[crop])

@@ -17,13 +17,13 @@ from semai_jax.training.config import from_json, require
 from semai_jax.training.task import Variables
 
 MIN_SIDE = 16
-MIN_AREA, MAX_AREA = 0.005, 0.95
+MIN_AREA, MAX_AREA = 0.02, 0.95  # Smaller finds are mostly stray objects in a scene.
 MIN_CLARITY = 0.4
 
 
 def clarity(logits: NDArray[np.floating]) -> float:
     """The pixels that are surely subject, as a share of those that may be."""
-    return float((logits > 2).sum() / max(1, (logits > -2).sum()))
+    return int((logits > 2).sum()) / max(1, int((logits > -2).sum()))
 
 
 def settle(logits: NDArray[np.floating]) -> NDArray[np.floating]:

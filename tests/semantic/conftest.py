@@ -35,7 +35,7 @@ TINY = {
 
 
 @pytest.fixture(scope="session")
-def tiny_config():
+def tiny_sam_config():
     return TINY
 
 

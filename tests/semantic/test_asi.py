@@ -1,13 +1,10 @@
 """ASI from training to `semai extract`, on a small random SAM; and the shipped weights."""
 
 import json
-import shutil
 
 import huggingface_hub
-import jax
 import numpy as np
 import pytest
-import safetensors.numpy
 from PIL import Image
 
 import semai_jax
@@ -16,7 +13,7 @@ from semai_jax.configs import asi
 from semai_jax.errors import InputError, UsageError
 from semai_jax.images.io import read_rgb
 from semai_jax.semantic import SubjectFinder, read_mask
-from semai_jax.semantic.asi import Asi, AsiSettings, Channels
+from semai_jax.semantic.asi import AsiSettings
 from semai_jax.semantic.datasets import list_pairs
 from semai_jax.semantic.masks import iou
 from semai_jax.semantic.segments import Segments
@@ -78,40 +75,39 @@ def test_an_unreadable_photo_stops_extraction_before_anything_is_written(discs, 
     assert not (tmp_path / "out").exists()
 
 
-def test_another_sam_than_that_of_training_is_refused(workdir, tiny_sam, tmp_path):
-    other = shutil.copytree(tiny_sam, tmp_path / "sam")
-    tensors = safetensors.numpy.load_file(other / "model.safetensors")
-    safetensors.numpy.save_file({k: -v for k, v in tensors.items()}, other / "model.safetensors")
-    with pytest.raises(InputError, match="trained on another SAM"):
-        SubjectFinder.load(workdir, sam=other)(np.zeros((32, 32, 3), np.uint8))
+@pytest.fixture(scope="module")
+def shipped():
+    return SubjectFinder.load()
 
 
-def test_neither_the_order_of_segments_nor_their_padding_matters():
+def random_segments(signature):
     random = np.random.default_rng(0)
-    embedding, scores = random.normal(size=(4, 4, 8)), random.random((3, 2))
     logits = random.integers(-127, 128, (3, 16, 16), np.int8)
+    return Segments(random.normal(size=(4, 4, 256)), logits, random.random((3, 2)), signature)
 
-    def batch(order, count):
-        segments = Segments(embedding, logits[order], scores[order], None)
-        return jax.tree.map(lambda array: array[None], Channels.of(segments, count))
 
-    network = Asi(AsiSettings(width=8))
-    like = jax.eval_shape(network.init, jax.random.key(0), batch([0], 1))
-    variables = jax.tree.map(lambda array: random.normal(0, 0.3, array.shape), like)
+def test_another_sam_than_that_of_training_is_refused(shipped):
+    with pytest.raises(InputError, match="trained on another SAM"):
+        shipped.logits(random_segments(-shipped.variables["sam"]["signature"]))
+
+
+def test_segments_matter_but_their_order_does_not(shipped):
+    segments = random_segments(shipped.variables["sam"]["signature"])
     plain, shuffled, none = (
-        jax.jit(network.apply)(variables, batch(order, count)).pixels
-        for order, count in (([0, 1, 2], 3), ([2, 0, 1], 5), ([], 5))
+        shipped.logits(
+            segments._replace(logits=segments.logits[order], scores=segments.scores[order])
+        )
+        for order in ([0, 1, 2], [2, 0, 1], [])
     )
     np.testing.assert_allclose(plain, shuffled, atol=1e-4)
     assert np.isfinite(none).all()
-    assert np.abs(plain - none).max() > 0.01
+    assert np.abs(plain - none).max() > 0.1
 
 
-def test_the_shipped_weights_find_real_subjects(shared):
-    finder = SubjectFinder.load()
-    model = finder.knowledge.settings.model
+def test_the_shipped_weights_find_real_subjects(shipped, shared):
+    model = shipped.knowledge.settings.model
     if not isinstance(huggingface_hub.try_to_load_from_cache(model, "model.safetensors"), str):
         pytest.skip(f"{model} has not been downloaded")
     labelled = [pair.read() for pair in list_pairs(shared / "subjects" / "valid", "val")[:3]]
-    assert np.mean([iou(finder(pixels), subject) for pixels, subject, _ in labelled]) > 0.7
-    assert finder(np.full((300, 400, 3), 128, np.uint8)) is None
+    assert np.mean([iou(shipped(pixels), subject) for pixels, subject, _ in labelled]) > 0.7
+    assert shipped(np.full((300, 400, 3), 128, np.uint8)) is None

@@ -2,6 +2,7 @@ import dataclasses
 
 import numpy as np
 import pytest
+import safetensors.numpy
 
 from semai_jax.errors import UsageError
 from semai_jax.semantic.masks import iou
@@ -35,6 +36,8 @@ def test_one_compilation_serves_every_picture_grid_and_filter(tiny_settings):
     assert every.logits.shape[1:] == (32, 32)
     assert 64 < len(quality) <= 3 * 81
     assert (np.diff(quality) <= 0).all()
+    tensors = safetensors.numpy.load_file(f"{settings.model}/model.safetensors")
+    assert (every.signature == tensors["prompt_encoder.no_mask_embed_weight"]).all()
 
     settings.min_quality = float(quality[20])
     np.testing.assert_array_equal(segmenter(pixels).logits, every.logits[quality >= quality[20]])

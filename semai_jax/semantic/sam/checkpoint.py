@@ -99,7 +99,7 @@ def _fetch(model: str, file: str) -> Path:
             f"{model} is no folder, and no hub model with a {file}; {_ADVICE}"
         ) from error
     except Exception as error:  # The hub's HTTP library, and so its errors, vary by version.
-        cause = str(error).partition("\n")[0][:100]
+        cause = str(error).partition("\n")[0]
         raise SamUnavailableError(
             f"{model} is not cached and cannot be downloaded ({cause}); "
             "connect to the network once, or name a folder that holds it"

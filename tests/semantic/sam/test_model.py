@@ -10,12 +10,12 @@ torch = pytest.importorskip("torch")
 
 
 @pytest.fixture(scope="module")
-def reference(tiny_config, tmp_path_factory):
+def reference(tiny_sam_config, tmp_path_factory):
     """transformers' own model with every parameter random, and the folder that it saved."""
     from transformers import SamConfig, SamModel
 
     torch.manual_seed(0)
-    model = SamModel(SamConfig.from_dict(tiny_config)).eval().requires_grad_(False)
+    model = SamModel(SamConfig.from_dict(tiny_sam_config)).eval().requires_grad_(False)
     for name, parameter in model.named_parameters():
         parameter.normal_(float("norm" in name and "weight" in name), 0.2)
     folder = tmp_path_factory.mktemp("reference")
