@@ -45,9 +45,11 @@ class TorchSemAI(nn.Module):
             nn.Conv1d(self.reads, width, size, stride, (size - stride) // 2)
             for stride, size, width in zip(codec.strides, codec.kernels, codec.widths, strict=True)
         )
+        self.merge = nn.Sequential(
+            nn.PReLU(), nn.Conv1d(sum(codec.widths), codec.merged, 3, 1, 1), nn.PReLU()
+        )
         self.decoder = nn.Sequential(
-            nn.PReLU(),
-            nn.Conv2d(codec.channels * sum(codec.widths), 32, 3, 1, 1),
+            nn.Conv2d(codec.channels * codec.merged, 32, 3, 1, 1),
             nn.PReLU(),
             *normalised(nn.Conv2d(32, 32, 3, 1, 1, bias=False)),
             *normalised(nn.Conv2d(32, 32, 3, 1, 1, bias=False)),
@@ -61,7 +63,7 @@ class TorchSemAI(nn.Module):
         bases = levels + (levels.round() - levels).detach()
         reads = bases.reshape(-1, 1, self.codec.strand_length).expand(-1, self.reads, -1)
         features = [b(reads).repeat_interleave(b.stride[0], -1) for b in self.branches]
-        grid = torch.cat(features, 1).reshape(len(tiles), -1, *levels.shape[2:])
+        grid = self.merge(torch.cat(features, 1)).reshape(len(tiles), -1, *levels.shape[2:])
         return self.decoder(grid.contiguous(memory_format=layout))
 
 
@@ -99,6 +101,7 @@ def jax_steps(config, task, batch):
 def main():
     runtime.keep_freed_memory()  # As the trainer does. PyTorch gains from it too.
     config = semai.get_config()
+    config.data.extract = False
     task = CodecTask(config)
     batch = task.batch(0, slice(None))
     programs = {

@@ -12,7 +12,7 @@ from semai_jax.experiments.codec import Config, paper_or_plain
 def get_config(variant: str = "") -> Config:
     config = Config(
         model="djscc",
-        codec=CodecSettings(strides=(1,), kernels=(3,), widths=(1,)),
+        codec=CodecSettings(strides=(), kernels=(), widths=(), merged=1),
         channel=ChannelSettings(select="random"),
     )
     return paper_or_plain(config, variant)

@@ -14,6 +14,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     trained.add_argument("--error-rate", type=float, metavar="X", help="errors a base, as 0.01")
     trained.add_argument("--reads", choices=["mrs", "random", "consensus"], help="what is decoded")
     trained.add_argument("--mode", choices=["tiles", "resize"], help="full size, or one tile")
+    trained.add_argument(
+        "--extract", action=argparse.BooleanOptionalAction, help="use each subject on black"
+    )
+    parser.add_argument(
+        "--subject-psnr", action="store_true", help="score the subject in whole pictures too"
+    )
     parser.add_argument("--seed", type=int, default=0, help="for the channel")
     add_json(parser)
     add_force(parser)
@@ -26,6 +32,8 @@ def run(args: argparse.Namespace) -> int:
         error_rate=args.error_rate,
         reads=args.reads,
         mode=args.mode,
+        extract=args.extract,
+        subject_psnr=args.subject_psnr,
         seed=args.seed,
         save=args.save,
         force=args.force,

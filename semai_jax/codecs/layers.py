@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+MOMENTUM = 0.97
 _KERNEL_INIT = nn.initializers.lecun_normal()
 
 
@@ -26,7 +27,7 @@ class PReLU(nn.Module):
 
 
 class BatchNorm(nn.Module):
-    """`nn.BatchNorm(momentum=0.9)`, folded into one product and one sum."""
+    """`nn.BatchNorm(momentum=MOMENTUM)`, folded into one product and one sum."""
 
     @nn.compact
     def __call__(self, features: Array, train: bool) -> Array:
@@ -38,8 +39,8 @@ class BatchNorm(nn.Module):
             rows = features.reshape(-1, *shape)
             mean = rows.mean(0)
             variance = jnp.maximum((rows * rows).mean(0) - mean**2, 0)
-            running_mean.value = 0.9 * running_mean.value + 0.1 * mean
-            running_variance.value = 0.9 * running_variance.value + 0.1 * variance
+            running_mean.value = mean + MOMENTUM * (running_mean.value - mean)
+            running_variance.value = variance + MOMENTUM * (running_variance.value - variance)
         scale = self.param("scale", nn.initializers.ones, shape) * jax.lax.rsqrt(variance + 1e-5)
         return features * scale + (self.param("bias", nn.initializers.zeros, shape) - mean * scale)
 

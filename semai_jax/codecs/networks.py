@@ -4,6 +4,7 @@ import flax.linen as nn
 from jax import Array
 
 from semai_jax.codecs.layers import BatchNorm, DoublingConv, HalvingConv, PReLU
+from semai_jax.codecs.winograd import Conv3x3, batch_inward, batch_outward
 
 SHRINK = 4  # A tile's side over its latent grid's.
 
@@ -16,10 +17,11 @@ class Encoder(nn.Module):
         """[batch, size, size, 3] on the 0-255 scale to [batch, size / 4, size / 4, channels]."""
         features = PReLU()(HalvingConv(16)(tiles / 127.5 - 1))
         features = PReLU()(BatchNorm()(HalvingConv(32, use_bias=False)(features), train))
+        features = batch_inward(features)
         for _ in range(2):
-            features = nn.Conv(32, (3, 3), use_bias=False)(features)
+            features = Conv3x3(32, use_bias=False)(features)
             features = PReLU()(BatchNorm()(features, train))
-        return nn.Conv(self.channels, (3, 3))(features)
+        return batch_outward(Conv3x3(self.channels)(features))
 
 
 class Decoder(nn.Module):
@@ -27,9 +29,10 @@ class Decoder(nn.Module):
     def __call__(self, features: Array, train: bool) -> Array:
         """[batch, size / 4, size / 4, channels] to [batch, size, size, 3] on the 0-255 scale."""
         # A transposed convolution of stride 1 is an ordinary one.
-        features = PReLU()(nn.Conv(32, (3, 3))(features))
+        features = PReLU()(Conv3x3(32)(batch_inward(features)))
         for _ in range(2):
-            features = nn.Conv(32, (3, 3), use_bias=False)(features)
+            features = Conv3x3(32, use_bias=False)(features)
             features = PReLU()(BatchNorm()(features, train))
-        features = PReLU()(BatchNorm()(DoublingConv(16, use_bias=False)(features), train))
+        features = DoublingConv(16, use_bias=False)(batch_outward(features))
+        features = PReLU()(BatchNorm()(features, train))
         return 255 * nn.sigmoid(DoublingConv(3)(features))

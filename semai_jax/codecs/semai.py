@@ -1,4 +1,4 @@
-"""SemAI-DNA's autoencoder. With one stride and unscreened reads, it is DJSCC-DNA."""
+"""SemAI-DNA's autoencoder. With no branches and unscreened reads, it is DJSCC-DNA."""
 
 import flax.linen as nn
 import jax
@@ -66,7 +66,8 @@ class SemAI(nn.Module):
     def setup(self) -> None:
         self.encoder = Encoder(self.codec.channels)
         self.branches = MultiStrideConv(self.codec.strides, self.codec.kernels, self.codec.widths)
-        self.activation = PReLU()
+        self.merge = MultiStrideConv((1,), (3,), (self.codec.merged,))
+        self.activations = PReLU(), PReLU()
         self.decoder = Decoder()
 
     def encode(self, tiles: Array, train: bool = False) -> Array:
@@ -77,8 +78,10 @@ class SemAI(nn.Module):
     def decode(self, reads: Array, train: bool = False) -> Array:
         """[batch, strands, keep_reads, strand_length] bases to [batch, size, size, 3] pixels."""
         batch, side = len(reads), self.codec.tile_size // SHRINK
-        centred = reads.reshape(-1, *reads.shape[2:]).swapaxes(1, 2) - (A + T) / 2
-        features = self.activation(self.branches(centred))
+        features = reads.reshape(-1, *reads.shape[2:]).swapaxes(1, 2) - (A + T) / 2
+        if self.codec.strides:
+            features = self.activations[0](self.branches(features))
+        features = self.activations[1](self.merge(features))
         grid = features.reshape(batch, self.codec.channels, side, side, -1).transpose(0, 2, 3, 1, 4)
         return self.decoder(grid.reshape(batch, side, side, -1), train)
 

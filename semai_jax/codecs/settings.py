@@ -13,10 +13,11 @@ class CodecSettings:
     tile_size: int = 64  # H = W.
     rate: float = 0.25  # Nucleotides per pixel: 3R.
     strand_length: int = 256  # s.
-    # One entry for each of the decoder's parallel 1-D convolutions.
+    # One entry for each of the decoder's parallel 1-D convolutions, if it has any.
     strides: tuple[int, ...] = (1, 2, 4)
     kernels: tuple[int, ...] = (3, 6, 12)
-    widths: tuple[int, ...] = (2, 1, 1)
+    widths: tuple[int, ...] = (12, 2, 2)
+    merged: int = 4  # Features a base, from the 1-D convolution that follows them.
 
     @property
     def channels(self) -> int:
@@ -43,9 +44,10 @@ class CodecSettings:
             f"codec.strand_length {self.strand_length} does not divide "
             f"a tile's {self.bases_per_tile} bases",
         )
+        require(self.merged > 0, "codec.merged must be above 0")
         branches = self.strides, self.kernels, self.widths
         require(
-            all(isinstance(values, tuple) and len(values) > 0 for values in branches)
+            all(isinstance(values, tuple) for values in branches)
             and len({len(values) for values in branches}) == 1
             and all(isinstance(n, int) and n > 0 for values in branches for n in values),
             "codec.strides, codec.kernels and codec.widths need one whole number above 0 "

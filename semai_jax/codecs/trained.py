@@ -10,13 +10,19 @@ import numpy as np
 from jax import Array
 
 from semai_jax.codecs.semai import SemAI, read_strand
+from semai_jax.codecs.settings import ChannelSettings, CodecSettings, LossSettings
 from semai_jax.codecs.vaeu_qc import VaeuQc
 from semai_jax.dna.bases import Bases
 from semai_jax.dna.channel import sequence
+from semai_jax.errors import InputError
+from semai_jax.files import PathLike
 from semai_jax.images.io import Pixels, resize
 from semai_jax.images.tiles import from_tiles, in_batches, tile_grid, to_tiles
-from semai_jax.training.config import require, require_choice
+from semai_jax.training import checkpoints
+from semai_jax.training.config import from_json, require, require_choice
 from semai_jax.training.task import Variables
+
+NETWORKS: dict[str, type[SemAI | VaeuQc]] = {"semai": SemAI, "djscc": SemAI, "vaeu_qc": VaeuQc}
 
 _BATCH = 32
 
@@ -28,13 +34,33 @@ class Codec:
       network: the Flax module, which holds the settings.
       variables: its weights.
       mode: "tiles" if a picture goes through at full size, "resize" if it shrinks to one tile.
+      extract: whether it was trained on semantic pictures.
     """
 
-    def __init__(self, network: SemAI | VaeuQc, variables: Variables, mode: str) -> None:
-        self.network, self.variables, self.mode = network, variables, mode
+    def __init__(
+        self, network: SemAI | VaeuQc, variables: Variables, mode: str, extract: bool
+    ) -> None:
+        self.network, self.variables, self.mode, self.extract = network, variables, mode, extract
         self._encode = jax.jit(lambda variables, tiles: _encode(network, variables, tiles))
         self._decode = jax.jit(lambda variables, reads: _decode(network, variables, reads))
         self._read = jax.jit(self._read_tiles, static_argnames="select")
+
+    @classmethod
+    def load(cls, source: PathLike) -> "Codec":
+        """From a work directory or a checkpoint."""
+        return cls.of(checkpoints.load(checkpoints.locate(source)), source)
+
+    @classmethod
+    def of(cls, checkpoint: checkpoints.Checkpoint, source: PathLike) -> "Codec":
+        config = checkpoint.config
+        if config["model"] not in NETWORKS:
+            raise InputError(f"{source} holds a {config['model']} model, not a DNA codec")
+        network = NETWORKS[config["model"]](
+            from_json(CodecSettings, config["codec"]),
+            from_json(ChannelSettings, config["channel"]),
+            from_json(LossSettings, config["loss"]),
+        )
+        return cls(network, checkpoint.variables, config["data"]["mode"], config["data"]["extract"])
 
     def prepare(self, pixels: Pixels) -> Pixels:
         """The picture that the codec is given: itself, or in "resize" mode its thumbnail."""

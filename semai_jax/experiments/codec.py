@@ -1,8 +1,8 @@
 """Training SemAI-DNA, DJSCC-DNA and VAEU-QC."""
 
 import dataclasses
-import functools
 from collections.abc import Mapping
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -11,20 +11,29 @@ from jax import Array
 
 from semai_jax.codecs.semai import SemAI
 from semai_jax.codecs.settings import ChannelSettings, CodecSettings, LossSettings
-from semai_jax.codecs.trained import Codec
+from semai_jax.codecs.trained import NETWORKS, Codec
 from semai_jax.codecs.vaeu_qc import VaeuQc
 from semai_jax.experiments.scoring import Evaluation, round_trip, score
+from semai_jax.experiments.subjects import Subjects
 from semai_jax.images.crops import CropStream
 from semai_jax.images.datasets import split_pictures
 from semai_jax.images.io import Pixels, read_header, read_rgb, read_thumbnail, resize
 from semai_jax.training import config as base
 from semai_jax.training.config import require, require_choice
-from semai_jax.training.task import Metrics, State, Variables, adam, descend, initial_state
+from semai_jax.training.task import (
+    Metrics,
+    State,
+    Variables,
+    descend,
+    initial_state,
+    make_optimizer,
+)
 
 
 @dataclasses.dataclass
 class DataSettings(base.DataSettings):
     mode: str = "tiles"  # Or "resize": each whole picture shrinks to one tile, as in the paper.
+    extract: bool = False  # Use semantic pictures: each one's subject, on black.
     memory_mb: int = 2000  # For decoded pictures. Larger sets stream.
 
 
@@ -70,33 +79,37 @@ def paper_or_plain(config: Config, variant: str) -> Config:
             checkpoint_every=5000,
         )
     else:
-        config.train = base.TrainSettings(steps=5000, learning_rate=5e-3)
+        config.train = base.TrainSettings(
+            steps=6000, learning_rate=1e-2, optimizer="muon", weight_decay=0.03
+        )
     return config
 
 
 def make_network(config: Config) -> SemAI | VaeuQc:
-    kind = VaeuQc if config.model == "vaeu_qc" else SemAI
-    return kind(config.codec, config.channel, config.loss)
+    return NETWORKS[config.model](config.codec, config.channel, config.loss)
 
 
 def make_model(config: Config, variables: Variables) -> Codec:
-    return Codec(make_network(config), variables, config.data.mode)
+    return Codec(make_network(config), variables, config.data.mode, config.data.extract)
 
 
 class CodecTask:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._network = make_network(config)
-        self._optimizer = adam(config.train)
+        self._optimizer = make_optimizer(config.train)
         self._codec = make_model(config, {})  # One for the whole run, so that it compiles once.
 
         size, resized = config.codec.tile_size, config.data.mode == "resize"
         self._split = split_pictures(config.data.path, config.data.test_path)
         # Reading every header names most unreadable files now, and not hours into the run.
         areas = [read_header(path).pixels for path in self._split.train + self._split.test]
+        self._subjects = Subjects("--config.data.extract=False") if config.data.extract else None
+        if self._subjects:
+            self._subjects.find_all(self._split.train + self._split.test)
         self._stream = CropStream(
             self._split.train,
-            functools.partial(read_thumbnail, size=size) if resized else read_rgb,
+            self._load,
             size=size,
             batch_size=config.train.batch_size,
             mean_bytes=3 * (size**2 if resized else float(np.mean(areas))),
@@ -124,15 +137,21 @@ class CodecTask:
 
     def pictures(self, variables: Variables) -> Mapping[str, Pixels]:
         self._codec.variables = variables
-        originals = [
-            self._codec.prepare(resize(read_rgb(p), 256, 256)) for p in self._split.test[:4]
-        ]
+        originals = [self._load(path) for path in self._split.test[:4]]
+        originals = [self._codec.prepare(resize(pixels, 256, 256)) for pixels in originals]
         decoded = [round_trip(self._codec, pixels, jax.random.key(0))[0] for pixels in originals]
         return {"originals_above_decoded": np.vstack([np.hstack(originals), np.hstack(decoded)])}
 
     def evaluate(self, variables: Variables) -> Evaluation:
         self._codec.variables = variables
-        return score(self._codec, self._split.test)
+        return score(self._codec, self._split.test, self._subjects)
+
+    def _load(self, path: Path) -> Pixels:
+        if self._subjects:
+            return self._codec.prepare(self._subjects.semantic_picture(path))
+        if self._codec.mode == "resize":
+            return read_thumbnail(path, self._config.codec.tile_size)
+        return read_rgb(path)
 
 
 make_task = CodecTask

@@ -15,6 +15,7 @@ EXPERIMENTS = {
     "semai": "codec",
     "djscc": "codec",
     "vaeu_qc": "codec",
+    "restorer": "restorer",
     "asi": "asi",
 }
 

@@ -15,12 +15,12 @@ from jax import Array
 from semai_jax.codecs.trained import Codec
 from semai_jax.dna.bases import Bases, to_text
 from semai_jax.dna.constraints import Biology, BiologyTally
-from semai_jax.errors import InputError
-from semai_jax.experiments.runs import restore
+from semai_jax.experiments.subjects import Subjects
 from semai_jax.files import PathLike, output_file, refuse_overwrite, unique_stems
 from semai_jax.images.datasets import pictures_to_score
 from semai_jax.images.io import Pixels, read_header, read_rgb, write_png
 from semai_jax.images.quality import psnr, ssim
+from semai_jax.semantic.masks import Mask, semantic_picture
 from semai_jax.training.config import require, require_choice
 
 
@@ -29,12 +29,15 @@ class PictureScore:
     file: str
     psnr: float
     ssim: float
+    subject_psnr: float | None
 
 
 @dataclasses.dataclass(frozen=True)
 class Evaluation:
     psnr: float  # On 8-bit RGB, per picture, then averaged.
     ssim: float
+    subject_psnr: float | None  # On the subject's pixels, in the pictures that have a clear one.
+    extract: bool  # Whether the codec was given, and is scored on, semantic pictures.
     mode: str
     rate: float  # Nucleotides per pixel, the padding of edge tiles included.
     error_rate: float
@@ -44,10 +47,13 @@ class Evaluation:
 
     def __str__(self) -> str:
         how = "as tiles" if self.mode == "tiles" else "resized to one tile"
+        what = " (subjects on black)" if self.extract else ""
+        subject = "" if self.subject_psnr is None else f" ({self.subject_psnr:.2f} on the subject)"
         return (
-            f"Test pictures  {len(self.pictures)}, {how}, {self.rate:.3g} nucleotides per pixel\n"
+            f"Test pictures  {len(self.pictures)}{what}, {how}, "
+            f"{self.rate:.3g} nucleotides per pixel\n"
             f"Channel        {100 * self.error_rate:g}% errors, {self.reads} reads\n"
-            f"PSNR           {self.psnr:.2f} dB\n"
+            f"PSNR           {self.psnr:.2f} dB{subject}\n"
             f"SSIM           {self.ssim:.4f}\n"
             f"{self.biology}"
         )
@@ -60,6 +66,8 @@ def evaluate(
     error_rate: float | None = None,
     reads: str | None = None,
     mode: str | None = None,
+    extract: bool | None = None,
+    subject_psnr: bool = False,
     seed: int = 0,
     save: PathLike | None = None,
     force: bool = False,
@@ -72,6 +80,8 @@ def evaluate(
       error_rate: the chance of an error at each base; by default, that of training.
       reads: "mrs", "random" or "consensus"; by default, that of training.
       mode: "tiles" or "resize"; by default, that of training.
+      extract: give the codec each picture's subject on black; by default, as in training.
+      subject_psnr: score the subject's pixels even when the codec is given whole pictures.
       seed: for the channel.
       save: a folder for NAME.original.png, NAME.decoded.png and strands.fasta.
       force: overwrite files in `save`.
@@ -80,12 +90,15 @@ def evaluate(
     paths = pictures_to_score(images)
     for path in paths:
         read_header(path)
-    codec = restore(workdir)
-    if not isinstance(codec, Codec):
-        raise InputError(f"{workdir} holds a {type(codec).__name__}, not a DNA codec")
+    codec = Codec.load(workdir)
     codec.mode = mode or codec.mode
     require_choice("the mode", codec.mode, "tiles", "resize")
-    return score(codec, paths, error_rate, reads, seed, Path(save) if save else None, force)
+    codec.extract = codec.extract if extract is None else extract
+    subjects = (
+        Subjects("--no-extract" if codec.extract else "") if codec.extract or subject_psnr else None
+    )
+    folder = Path(save) if save else None
+    return score(codec, paths, subjects, error_rate, reads, seed, folder, force)
 
 
 def round_trip(
@@ -104,6 +117,7 @@ def round_trip(
 def score(
     codec: Codec,
     paths: Sequence[Path],
+    subjects: Subjects | None,
     error_rate: float | None = None,
     reads: str | None = None,
     seed: int = 0,
@@ -122,10 +136,15 @@ def score(
             scratch = stack.enter_context(output_file(save / "strands.fasta", force=force))
             fasta = stack.enter_context(scratch.open("w"))
         for number, path in enumerate(tqdm.tqdm(paths, "scoring", disable=None, leave=False)):
-            original = codec.prepare(read_rgb(path))
+            original, mask = _as_given(codec, path, subjects)
             key = jax.random.fold_in(jax.random.key(seed), number)
             decoded, strands = round_trip(codec, original, key, error_rate, reads)
-            scores.append(PictureScore(path.name, psnr(original, decoded), ssim(original, decoded)))
+            on_subject = None if mask is None else psnr(original, decoded, mask)
+            scores.append(
+                PictureScore(
+                    path.name, psnr(original, decoded), ssim(original, decoded), on_subject
+                )
+            )
             tally.add(strands.reshape(-1, strands.shape[-1]))
             bases, area = bases + strands.size, area + original[..., 0].size
             if save:
@@ -135,9 +154,12 @@ def score(
                 label = quote(name, errors="surrogateescape")
                 for tile, strand in np.ndindex(strands.shape[:2]):
                     fasta.write(f">{label}/{tile}/{strand}\n{to_text(strands[tile, strand])}\n")
+    on_subjects = [picture.subject_psnr for picture in scores if picture.subject_psnr is not None]
     return Evaluation(
         psnr=fmean(picture.psnr for picture in scores),
         ssim=fmean(picture.ssim for picture in scores),
+        subject_psnr=fmean(on_subjects) if on_subjects else None,
+        extract=codec.extract,
         mode=codec.mode,
         rate=bases / area,
         error_rate=channel.error_rate if error_rate is None else error_rate,
@@ -145,3 +167,14 @@ def score(
         biology=tally.result(),
         pictures=scores,
     )
+
+
+def _as_given(codec: Codec, path: Path, subjects: Subjects | None) -> tuple[Pixels, Mask | None]:
+    """The picture that the codec gets, and its subject's mask at that size."""
+    pixels = read_rgb(path)
+    mask = subjects.mask(path, pixels) if subjects else None
+    if mask is None:
+        return codec.prepare(pixels), None
+    given = codec.prepare(semantic_picture(pixels, mask) if codec.extract else pixels)
+    mask = codec.prepare(mask * np.uint8(255)) > 127
+    return given, mask if mask.any() else None

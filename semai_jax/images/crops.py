@@ -16,7 +16,7 @@ _MIN_REUSE = 32
 
 
 class CropStream(Generic[Source]):
-    """Random crops, mirrored half of the time.
+    """Random crops.
 
     Crops come from a window of as many pictures as fit in `memory`, which slides over the shuffled
     set. A picture is decoded once on entering and then gives many crops, so decoding costs little
@@ -34,6 +34,8 @@ class CropStream(Generic[Source]):
         mean_bytes: float,
         memory: int,
         seed: int,
+        grid: int = 1,
+        mirror: bool = True,
     ) -> None:
         """
         Args:
@@ -44,8 +46,11 @@ class CropStream(Generic[Source]):
           mean_bytes: the mean size of what `load` returns.
           memory: bytes to spend on decoded pictures.
           seed: chooses the order and the crops.
+          grid: crops start at multiples of this.
+          mirror: whether to mirror half of the crops.
         """
         self._size, self._batch_size, self._seed = size, batch_size, seed
+        self._grid, self._mirror = grid, mirror
         self._order = np.random.default_rng(seed).permutation(len(sources))
         mean_bytes = max(mean_bytes, 3 * size**2)
         capacity = max(2, int(memory // mean_bytes))
@@ -70,11 +75,13 @@ class CropStream(Generic[Source]):
         pending = [self._decoded(index) for index in chosen.tolist()]
         for wait, (_, down, across, mirror) in zip(pending, draws.tolist(), strict=True):
             pixels = wait()
-            top = int(down * (pixels.shape[0] - self._size + 1))
-            left = int(across * (pixels.shape[1] - self._size + 1))
+            top, left = self._start(down, pixels.shape[0]), self._start(across, pixels.shape[1])
             crop = pixels[top : top + self._size, left : left + self._size]
-            crops.append(_mirrored(crop) if mirror < 0.5 else crop)
+            crops.append(_mirrored(crop) if self._mirror and mirror < 0.5 else crop)
         return np.stack(crops)
+
+    def _start(self, draw: float, side: int) -> int:
+        return int(draw * ((side - self._size) // self._grid + 1)) * self._grid
 
 
 def _at_least(pixels: Pixels, size: int) -> Pixels:

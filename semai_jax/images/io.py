@@ -6,10 +6,11 @@ import io
 import warnings
 from collections.abc import Iterator
 from datetime import datetime
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageCms, ImageOps, TiffImagePlugin
+from PIL import ExifTags, Image, ImageCms, ImageFile, ImageOps, TiffImagePlugin
 
 from semai_jax.errors import InputError
 from semai_jax.files import PathLike, output_file
@@ -17,6 +18,7 @@ from semai_jax.files import PathLike, output_file
 Pixels = NDArray[np.uint8]  # [height, width, channels]
 
 MAX_PIXELS = 160_000_000
+_FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "TIFF", "BMP", "GIF", "PPM")
 EXIF_DATE = "%Y:%m:%d %H:%M:%S"
 
 
@@ -31,7 +33,7 @@ class Picture:
 
     def rgb(self) -> Pixels:
         """What a viewer shows: sRGB, on white where transparent."""
-        image = _to_image(self.colour)
+        image = to_image(self.colour)
         image = _to_srgb(image, self.profile) if self.profile else image.convert("RGB")
         if self.alpha is not None:
             white = Image.new("RGB", image.size, "white")
@@ -59,21 +61,22 @@ class Header:
 
 
 def read_header(path: PathLike) -> Header:
+    suffix = Path(path).suffix.lower()
     with _opened(path) as image:
-        if isinstance(image, TiffImagePlugin.TiffImageFile):
-            deep = np.max(image.tag_v2.get(TiffImagePlugin.BITSPERSAMPLE, 1)) > 8
-        else:
-            deep = any(";16" in str(tile.args) for tile in image.tile)
-        # A camera's JPEG may carry a thumbnail or gain map as a second frame (MPO).
-        frames = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
-        return Header(image.width * image.height, frames, bool(deep) or _is_deep(image))
+        if image.format == "TIFF" and suffix not in (".tif", ".tiff"):
+            # A camera's raw file is a TIFF whose first picture is only a thumbnail.
+            raise InputError(f"{path} is not a picture that can be read")
+        # A camera's JPEG may carry a thumbnail or a gain map as a second frame.
+        extras = image.format == "MPO" and suffix != ".mpo"
+        frames = 1 if extras else getattr(image, "n_frames", 1)
+        return Header(image.width * image.height, frames, _is_deep(image) or _was_deep(image, path))
 
 
 def read_picture(path: PathLike, *, at_least: int | None = None) -> Picture:
     """Reads a file's first frame.
 
     Args:
-      path: any picture that Pillow reads.
+      path: a JPEG, PNG, WebP, AVIF, TIFF, BMP, GIF or Netpbm file.
       at_least: lets a JPEG decode faster, at a reduced size with both sides this long or longer.
     """
     with _opened(path) as file:
@@ -107,25 +110,29 @@ def read_thumbnail(path: PathLike, size: int) -> Pixels:
 
 
 def resize(pixels: Pixels, height: int, width: int) -> Pixels:
-    image = _to_image(pixels).resize((width, height), Image.Resampling.BICUBIC)
+    image = to_image(pixels).resize((width, height), Image.Resampling.BICUBIC)
     return np.asarray(image).reshape(height, width, *pixels.shape[2:])
 
 
-def write_png(path: PathLike, picture: Picture | Pixels, *, force: bool) -> None:
-    if not isinstance(picture, Picture):
-        picture = Picture(picture)
+def to_png(picture: Picture) -> bytes:
     pixels = picture.colour if picture.alpha is None else np.dstack([picture.colour, picture.alpha])
+    file = io.BytesIO()
+    to_image(pixels).save(file, "PNG", compress_level=3, **picture.save_options())
+    return file.getvalue()
+
+
+def write_png(path: PathLike, picture: Picture | Pixels, *, force: bool) -> None:
     with output_file(path, force=force) as scratch:
-        _to_image(pixels).save(scratch, "PNG", compress_level=3, **picture.save_options())
+        scratch.write_bytes(to_png(picture if isinstance(picture, Picture) else Picture(picture)))
 
 
 @contextlib.contextmanager
-def _opened(path: PathLike) -> Iterator[Image.Image]:
+def _opened(path: PathLike) -> Iterator[ImageFile.ImageFile]:
     too_large = InputError(f"{path} is over the limit of {MAX_PIXELS:,} pixels")
     warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
-    with open(path, "rb") as file:  # noqa: PTH123
+    with Path(path).open("rb") as file:
         try:
-            with Image.open(file) as image:
+            with Image.open(file, formats=_FORMATS) as image:
                 if image.width * image.height > MAX_PIXELS:
                     raise too_large
                 yield image
@@ -137,12 +144,25 @@ def _opened(path: PathLike) -> Iterator[Image.Image]:
             raise InputError(f"{path} is a damaged picture: {error}") from error
 
 
-def _to_image(pixels: Pixels) -> Image.Image:
+def to_image(pixels: Pixels) -> Image.Image:
     return Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
 
 
 def _is_deep(image: Image.Image) -> bool:
     return image.mode == "F" or image.mode.startswith("I")
+
+
+def _was_deep(image: ImageFile.ImageFile, path: PathLike) -> bool:
+    """Whether Pillow narrows this file's colours to 8 bits as it reads them."""
+    if isinstance(image, TiffImagePlugin.TiffImageFile):
+        return bool(np.max(image.tag_v2.get(TiffImagePlugin.BITSPERSAMPLE, 1)) > 8)
+    if image.format == "AVIF":
+        configuration = Path(path).read_bytes().partition(b"av1C")[2]
+        return any(flags & 0x40 for flags in configuration[2:3])
+    arguments = image.tile[0].args if image.tile else None
+    if image.format == "PPM" and isinstance(arguments, tuple):
+        return bool(arguments[-1] > 255)
+    return image.format == "PNG" and ";16" in str(arguments)
 
 
 def _to_8_bits(image: Image.Image) -> Image.Image:

@@ -16,6 +16,7 @@ from typing import Any
 import jax
 import numpy as np
 import orbax.checkpoint as ocp
+from etils import epath
 
 from semai_jax.errors import InputError
 from semai_jax.files import PathLike
@@ -34,8 +35,14 @@ class Checkpoint:
     variables: Variables  # NumPy arrays.
 
     def digest(self) -> bytes:
-        """SHA-256 of the variables' names and values, however orbax lays them out on disk."""
-        digest = hashlib.sha256()
+        """SHA-256 of the model's settings and variables, however orbax lays them out on disk.
+
+        Pools name their decoders by it, so it can never change.
+        """
+        settings = {
+            key: value for key, value in self.config.items() if key not in ("data", "train")
+        }
+        digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
         leaves = jax.tree.leaves_with_path(self.variables)
         named = {"/".join(entry.key for entry in path): array for path, array in leaves}
         for name in sorted(named):
@@ -110,7 +117,7 @@ def load(folder: PathLike) -> Checkpoint:
     about = read_about(checkpoint)
     path = checkpoint.resolve() / "variables"
     with _reading(checkpoint), _checkpointer(ocp.PyTreeCheckpointHandler()) as reader:
-        layout = reader.metadata(path).item_metadata.tree
+        layout = reader.handler.metadata(epath.Path(path)).tree
         as_numpy = jax.tree.map(lambda _: ocp.RestoreArgs(restore_type=np.ndarray), layout)
         variables = reader.restore(path, args=ocp.args.PyTreeRestore(restore_args=as_numpy))
     return Checkpoint(about["config"], about["step"], variables)
@@ -123,6 +130,8 @@ def export(checkpoint: Checkpoint, folder: PathLike) -> None:
     state = {"variables": checkpoint.variables}
     with _checkpointer(ocp.CompositeCheckpointHandler()) as writer:
         writer.save(Path(folder).resolve(), args=_save_args(state, config, checkpoint.step))
+    for marker in Path(folder).rglob("commit_success.txt"):
+        marker.write_bytes(b"")  # Some versions of orbax write the folder's full path in it.
 
 
 def _checkpointer(handler: ocp.CheckpointHandler) -> ocp.Checkpointer:

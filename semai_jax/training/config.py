@@ -21,6 +21,8 @@ class TrainSettings:
     checkpoint_every: int = 1000
     keep_checkpoints: int = 3
     log_every: int = 50
+    optimizer: str = "adam"  # Or "muon".
+    weight_decay: float = 0.0
 
 
 @dataclasses.dataclass
@@ -48,6 +50,7 @@ class Config:
         for name in (*counts, "learning_rate"):
             require(getattr(self.train, name) > 0, f"train.{name} must be above 0")
         require_choice("train.schedule", self.train.schedule, "cosine", "step")
+        require_choice("train.optimizer", self.train.optimizer, "adam", "muon")
 
 
 def require(condition: object, message: str) -> None:

@@ -35,20 +35,37 @@ class Task(Protocol):
         """Scores the test data. The result is a dataclass, whose `str` is the printed summary."""
 
 
-def adam(train: TrainSettings) -> optax.GradientTransformation:
-    """Adam, with the learning rate schedule that the settings name."""
+def schedule(train: TrainSettings) -> optax.Schedule:
+    """The learning rate at each step."""
     if train.schedule == "step":
         drop = {round(0.8 * train.steps): train.final_learning_rate / train.learning_rate}
-        schedule = optax.piecewise_constant_schedule(train.learning_rate, drop)
-    else:
-        schedule = optax.warmup_cosine_decay_schedule(
-            init_value=train.learning_rate / 10,
-            peak_value=train.learning_rate,
-            warmup_steps=train.steps // 50,
-            decay_steps=train.steps,
-            end_value=train.final_learning_rate,
+        return optax.piecewise_constant_schedule(train.learning_rate, drop)
+    return optax.warmup_cosine_decay_schedule(
+        init_value=train.learning_rate / 10,
+        peak_value=train.learning_rate,
+        warmup_steps=train.steps // 50,
+        decay_steps=train.steps,
+        end_value=train.final_learning_rate,
+    )
+
+
+def make_optimizer(train: TrainSettings) -> optax.GradientTransformation:
+    """Adam; or Muon for the kernels of 2-D convolutions, with Adam for the rest."""
+    if train.optimizer == "adam":
+        return optax.adamw(schedule(train), weight_decay=train.weight_decay)
+
+    def kernels(params: Tree) -> Tree:
+        matrix = optax.contrib.MuonDimensionNumbers(reduction_axis=(0, 1, 2), output_axis=3)
+        return jax.tree.map_with_path(
+            lambda path, p: matrix if path[-1].key == "kernel" and p.ndim == 4 else None, params
         )
-    return optax.adam(schedule)
+
+    return optax.contrib.muon(
+        schedule(train),
+        weight_decay=train.weight_decay,
+        consistent_rms=0.2,  # Steps the size of Adam's, so that one learning rate serves both.
+        muon_weight_dimension_numbers=kernels,
+    )
 
 
 def initial_state(variables: Variables, optimizer: optax.GradientTransformation) -> State:

@@ -1,0 +1,40 @@
+"""Making the parts of a picture that do not matter cheap to compress."""
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from semai_jax.images.io import Pixels, resize
+
+_COARSENESS = 40  # Of a coarse background: the details across the picture's shorter side.
+
+
+def fill_hidden(pixels: Pixels, shown: NDArray[np.bool_]) -> Pixels:
+    """Replaces the pixels that are not shown with a smooth continuation of those that are."""
+    if shown.all() or not shown.any():
+        return pixels * shown[..., None]
+    weight = shown.astype(np.float32)
+    planes = [_spread(pixels[..., c] * weight, weight) for c in range(pixels.shape[2])]
+    return np.dstack([np.rint(plane).astype(np.uint8) for plane in planes])
+
+
+def coarsen_around(pixels: Pixels, sharp: NDArray[np.bool_]) -> Pixels:
+    """Keeps the sharp pixels, and blurs the others with none of the sharp ones bleeding in."""
+    height, width, _ = pixels.shape
+    shrink = max(min(height, width) / _COARSENESS, 2)
+    small = resize(fill_hidden(pixels, ~sharp), *(max(1, round(n / shrink)) for n in sharp.shape))
+    return np.where(sharp[..., None], pixels, resize(small, height, width))
+
+
+def _spread(weighted: NDArray[np.float32], weight: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Pull-push (Gortler et al., 1996): gaps take their values from a copy of half the size."""
+    if weight.size == 1:
+        return weighted / weight
+    height, width = weight.shape
+    halves = [np.asarray(Image.fromarray(plane).reduce(2)) for plane in (weighted, weight)]
+    # Pixels with few known neighbours count more at each size, so that edges carry outward.
+    boost = 1 / np.maximum(halves[1], 0.5)
+    coarse = Image.fromarray(_spread(halves[0] * boost, halves[1] * boost))
+    return weighted + (1 - weight) * np.asarray(
+        coarse.resize((width, height), Image.Resampling.BILINEAR)
+    )

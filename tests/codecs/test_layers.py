@@ -1,0 +1,83 @@
+"""Our fast layers against Flax's own, in value and in gradient."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from semai_jax.codecs.layers import BatchNorm, DoublingConv, HalvingConv, MultiStrideConv, PReLU
+from semai_jax.codecs.winograd import Conv3x3, batch_inward, batch_outward
+
+RNG = np.random.default_rng(0)
+
+
+def random_variables(module, *inputs):
+    shapes = jax.eval_shape(lambda: module.init(jax.random.key(0), *inputs))
+    return jax.tree.map(lambda s: RNG.uniform(-1, 1, s.shape).astype(np.float32), shapes)
+
+
+def assert_same(ours, theirs, variables, inputs):
+    def with_gradients(function):
+        outputs, pull_back = jax.vjp(function, variables, inputs)
+        return outputs, pull_back(jax.tree.map(lambda y: jnp.sin(3 * y), outputs))
+
+    results = [
+        jax.tree.leaves(jax.jit(with_gradients, static_argnums=0)(f)) for f in (ours, theirs)
+    ]
+    for got, expected in zip(*results, strict=True):
+        np.testing.assert_allclose(got, expected, atol=2e-4 * np.abs(expected).max())
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (HalvingConv(5), nn.Conv(5, (3, 3), strides=2)),
+        (DoublingConv(5), nn.ConvTranspose(5, (4, 4), strides=(2, 2))),
+        (PReLU(), nn.PReLU()),
+    ],
+)
+def test_layers(ours, theirs):
+    inputs = RNG.normal(size=(2, 6, 10, 3)).astype(np.float32)
+    assert_same(ours.apply, theirs.apply, random_variables(theirs, inputs), inputs)
+
+
+@pytest.mark.parametrize("shape", [(4, 4), (16, 8), (5, 8)])
+def test_winograd(shape):
+    inputs, theirs = RNG.normal(size=(3, *shape, 6)).astype(np.float32), nn.Conv(5, (3, 3))
+
+    def ours(variables, inputs):
+        return batch_outward(Conv3x3(5).apply(variables, batch_inward(inputs)))
+
+    assert_same(ours, theirs.apply, random_variables(theirs, inputs), inputs)
+
+
+@pytest.mark.parametrize("train", [True, False])
+def test_batch_norm(train):
+    inputs = RNG.normal(1, 2, (4, 3, 3, 5)).astype(np.float32)
+    theirs = nn.BatchNorm(use_running_average=not train, momentum=0.97)
+    assert_same(
+        lambda variables, x: BatchNorm().apply(variables, x, train, mutable="batch_stats"),
+        lambda variables, x: theirs.apply(variables, x, mutable="batch_stats"),
+        jax.tree.map(np.abs, random_variables(theirs, inputs)),
+        inputs,
+    )
+
+
+@pytest.mark.parametrize(
+    ("strides", "kernels", "length"),
+    [((1, 2, 4), (3, 6, 12), 32), ((1,), (3,), 7), ((3, 2, 1), (3, 5, 20), 18), ((4,), (2,), 8)],
+)
+def test_multi_stride_is_parallel_convolutions(strides, kernels, length):
+    ours = MultiStrideConv(strides, kernels, widths=(2, 1, 3)[: len(strides)])
+    inputs = RNG.normal(size=(2, length, 4)).astype(np.float32)
+
+    def theirs(variables, inputs):
+        params, branches = variables["params"], []
+        for index, stride in enumerate(strides):
+            kernel = params[f"kernel_{index}"]
+            conv = nn.Conv(kernel.shape[2], kernel.shape[:1], stride, use_bias=False)
+            branches.append(conv.apply({"params": {"kernel": kernel}}, inputs).repeat(stride, 1))
+        return jnp.concatenate(branches, -1) + params["bias"]
+
+    assert_same(ours.apply, theirs, random_variables(ours, inputs), inputs)

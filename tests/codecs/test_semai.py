@@ -1,0 +1,64 @@
+import itertools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from semai_jax.codecs.semai import SemAI, read_strand
+from semai_jax.codecs.settings import ChannelSettings, CodecSettings, LossSettings
+from semai_jax.codecs.vaeu_qc import CODEWORDS
+from semai_jax.dna.bases import to_text
+from semai_jax.dna.channel import sequence
+
+KEY = jax.random.key(0)
+STRAND = np.random.default_rng(0).integers(1, 5, 64).astype(np.float32)
+
+
+def test_each_base_passes_its_gradient_to_where_it_came_from():
+    channel = ChannelSettings(select="random")
+    reads = jax.jit(lambda: sequence(KEY, STRAND.astype(np.uint8), 4, 0.3))()
+    jacobian = jax.jit(jax.jacrev(lambda strand: read_strand(KEY, strand, 0.3, channel)))(STRAND)
+    origin = np.asarray(reads.origin)
+    assert ((origin < 0) & (reads.bases > 0)).any(), "no insertion"
+    assert (np.diff(origin[0][origin[0] >= 0]) > 1).any(), "no deletion"
+    np.testing.assert_array_equal(jacobian, origin[..., None] == np.arange(64))
+
+
+def test_screening_picks_reads_with_fewer_errors():
+    def wrong_bases(select):
+        channel = ChannelSettings(select=select)
+        read = jax.vmap(lambda key: read_strand(key, jnp.asarray(STRAND), 0.01, channel))
+        return (jax.jit(read)(jax.random.split(KEY, 300)) != STRAND).mean()
+
+    assert wrong_bases("mrs") < 0.3 * wrong_bases("random")
+
+
+def test_the_gradient_reaches_the_encoder_through_insertions_and_deletions():
+    channel = ChannelSettings(error_rate=0.3, substitution=0)  # No read is without them.
+    network = SemAI(CodecSettings(tile_size=16, strand_length=64), channel, LossSettings(alpha=0))
+    tiles = np.random.default_rng(0).uniform(0, 255, (2, 16, 16, 3)).astype(np.float32)
+
+    @jax.jit
+    def gradients():
+        variables = network.init(KEY, tiles, KEY)
+
+        def error(params):
+            (decoded, _), _ = network.apply(
+                {**variables, "params": params}, tiles, KEY, mutable=True
+            )
+            return jnp.mean((decoded - tiles) ** 2)
+
+        return jax.grad(error)(variables["params"])["encoder"]
+
+    for gradient in jax.tree.leaves(gradients()):
+        assert np.isfinite(gradient).all() and np.abs(gradient).max() > 0
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_the_quaternary_code_always_meets_the_constraints(count):
+    assert len(set(map(to_text, CODEWORDS))) == 8
+    for words in itertools.product(CODEWORDS, repeat=count):
+        text = to_text(np.concatenate(words))
+        assert text.count("G") + text.count("C") == count
+        assert max(len(list(run)) for _, run in itertools.groupby(text)) <= 2

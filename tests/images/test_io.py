@@ -1,0 +1,103 @@
+import io
+from datetime import datetime
+
+import numpy as np
+import pytest
+from PIL import ExifTags, Image, ImageCms
+
+from semai_jax.errors import InputError
+from semai_jax.images import io as pictures
+from semai_jax.images.io import Picture, read_header, read_picture, read_rgb, write_png
+
+RGB = np.random.default_rng(0).integers(0, 256, (6, 9, 3), np.uint8)
+
+
+@pytest.mark.parametrize(
+    ("orientation", "stored"),
+    {
+        1: RGB,
+        2: RGB[:, ::-1],
+        3: RGB[::-1, ::-1],
+        4: RGB[::-1],
+        5: RGB.swapaxes(0, 1),
+        6: np.rot90(RGB),
+        7: np.rot90(RGB)[:, ::-1],
+        8: np.rot90(RGB, -1),
+    }.items(),
+)
+@pytest.mark.parametrize("suffix", ["png", "tiff"])
+def test_pictures_come_upright(tmp_path, orientation, stored, suffix):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    Image.fromarray(stored).save(tmp_path / f"a.{suffix}", exif=exif)
+    np.testing.assert_array_equal(read_rgb(tmp_path / f"a.{suffix}"), RGB)
+
+
+@pytest.mark.parametrize("suffix", ["png", "tiff", "pgm"])
+def test_16_bit_grey_is_scaled_and_not_clipped(tmp_path, suffix):
+    path = tmp_path / f"a.{suffix}"
+    Image.fromarray(np.array([[0, 257, 32896, 65535]], np.uint16)).save(path)
+    assert read_rgb(path)[0, :, 1].tolist() == [0, 1, 128, 255]
+    assert read_header(path).deep
+
+
+def test_16_bit_colour_is_known_to_be_deep(tmp_path):
+    (tmp_path / "a.ppm").write_bytes(b"P6 1 1 65535\n" + bytes([128, 128, 0, 0, 255, 255]))
+    assert read_header(tmp_path / "a.ppm").deep
+    assert read_rgb(tmp_path / "a.ppm").tolist() == [[[128, 0, 255]]]
+
+
+def test_transparency_shows_as_white(tmp_path):
+    Image.fromarray(np.array([[[0, 0, 0, 0], [0, 0, 0, 128], [9, 8, 7, 255]]], np.uint8)).save(
+        tmp_path / "a.png"
+    )
+    assert read_rgb(tmp_path / "a.png").tolist() == [[[255] * 3, [127] * 3, [9, 8, 7]]]
+
+
+def test_a_written_picture_reads_back_whole(tmp_path, wide_profile):
+    picture = Picture(RGB, RGB[..., 0], wide_profile, datetime(1999, 12, 31, 23, 59, 58))
+    write_png(tmp_path / "a.png", picture, force=False)
+    back = read_picture(tmp_path / "a.png")
+    assert (back.colour == RGB).all() and (back.alpha == picture.alpha).all()
+    assert (back.profile, back.taken) == (wide_profile, picture.taken)
+    with pytest.raises(InputError, match="already exists"):
+        write_png(tmp_path / "a.png", RGB, force=False)
+
+
+def test_profiles_are_applied_unless_srgb_or_broken(tmp_path, wide_profile):
+    srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB"))
+    for profile in (srgb.tobytes(), b"not a profile"):
+        Image.fromarray(RGB).save(tmp_path / "a.png", icc_profile=profile)
+        assert read_picture(tmp_path / "a.png").profile is None
+    Image.fromarray(RGB).save(tmp_path / "a.png", icc_profile=wide_profile)
+    shown = ImageCms.profileToProfile(Image.fromarray(RGB), io.BytesIO(wide_profile), srgb)
+    np.testing.assert_array_equal(read_rgb(tmp_path / "a.png"), shown)
+    assert np.abs(np.asarray(shown, int) - RGB).max() > 20
+
+
+@pytest.mark.parametrize("kept", [0, 20, -40])
+def test_an_unreadable_picture_is_named(tmp_path, kept):
+    Image.fromarray(RGB.repeat(9, 0)).save(path := tmp_path / "broken.jpg")
+    path.write_bytes(path.read_bytes()[:kept])
+    with pytest.raises(InputError, match=r"broken\.jpg"):
+        read_rgb(path)
+
+
+def test_a_declared_size_over_the_limit_is_refused(tmp_path):
+    (tmp_path / "a.pgm").write_bytes(b"P5 13000 13000 255\n")
+    with pytest.raises(InputError, match=f"{pictures.MAX_PIXELS:,} pixels"):
+        read_rgb(tmp_path / "a.pgm")
+
+
+def test_awkward_files_load_as_a_viewer_shows_them(shared):
+    loaded = {path.name: read_rgb(path) for path in (shared / "awkward").iterdir()}
+    assert all(p.dtype == np.uint8 and p.shape[2] == 3 for p in loaded.values())
+    for number in (3, 6, 7):
+        difference = loaded[f"Landscape_{number}.jpg"].astype(int) - loaded["Landscape_1.jpg"]
+        assert np.abs(difference).mean() < 5
+    with Image.open(shared / "awkward" / "basn0g16.png") as deep:
+        np.testing.assert_allclose(loaded["basn0g16.png"][..., 0], np.asarray(deep) / 257, atol=0.5)
+    headers = {name: read_header(shared / "awkward" / name) for name in loaded}
+    deep = {name for name, header in headers.items() if header.deep}
+    assert deep == {"basn0g16.png", "basn2c16.png", "rgb-3c-16b.tiff"}
+    assert headers["anim.webp"].frames > 1
