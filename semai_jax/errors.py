@@ -11,3 +11,10 @@ class UsageError(InputError):
     """A setting is impossible, whatever the files hold."""
 
     exit_code = 2
+
+
+class UnknownFormError(InputError):
+    """A pool's entry does not parse, which after its hash has passed means that it is newer."""
+
+    def __init__(self) -> None:
+        super().__init__("it is in a form that this version does not know; upgrade semai_jax")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from semai_jax.archive.restored import Restored
 from semai_jax.archive.sources import Source
-from semai_jax.errors import InputError
+from semai_jax.errors import UnknownFormError
 from semai_jax.pool.description import MAX_BYTES
 from semai_jax.pool.plan import Entry, Part, refuse_size
 from semai_jax.pool.recovery import RecoveredEntry
@@ -25,6 +25,6 @@ def pack(sources: Sequence[Source], loss: float) -> list[Entry]:
 
 def unpack(entry: RecoveredEntry) -> list[Restored]:
     if len(entry.parts) != 1 or entry.settings:
-        raise InputError("it is in a form that this version does not know; upgrade semai_jax")
+        raise UnknownFormError
     data = entry.parts[0].data
     return [] if data is None else [Restored(entry.name, data)]

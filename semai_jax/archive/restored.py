@@ -9,3 +9,4 @@ class Restored(NamedTuple):
     name: str  # As the pool has it. `retrieve` makes it safe.
     data: bytes
     note: str = ""  # For the user, such as what the file lacks.
+    whole: bool = True  # False for a stand-in, such as a preview.

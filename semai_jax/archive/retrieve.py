@@ -1,13 +1,14 @@
 """Sequencing reads -> files."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from tqdm import tqdm
 
-from semai_jax.archive import raw
+from semai_jax.archive import layered, learned, raw
 from semai_jax.archive.names import printable, safe_names
 from semai_jax.archive.restored import Restored
 from semai_jax.dna.ragged import Reads
@@ -71,6 +72,8 @@ def retrieve(
     out: PathLike,
     *,
     only: str | Iterable[str] = (),
+    codec: PathLike | None = None,
+    avif: bool = False,
     primers: Primers | str | None = None,
     force: bool = False,
 ) -> RetrieveReport:
@@ -80,6 +83,8 @@ def retrieve(
       reads: FASTQ, FASTA, one read a line or a table, gzipped or not; paired ends too.
       out: a folder. If the reads hold several pools, each gets a folder of its own in it.
       only: the names of the files to write; by default, all.
+      codec: for photos stored with a trained codec, the decoder that `store` wrote.
+      avif: also write each layered photo's own bitstream as an ordinary .avif file.
       primers: "LEFT,RIGHT", if the pool was stored with its own.
       force: overwrite files in `out`.
 
@@ -90,6 +95,13 @@ def retrieve(
     flanks, out = Primers.parse(str(DEFAULT if primers is None else primers)), Path(out)
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is not a folder")
+    codecs: dict[str, Unpack] = {
+        raw.NAME: raw.unpack,
+        layered.NAME: functools.partial(layered.unpack, avif=avif),
+        learned.NAME: functools.partial(
+            learned.unpack, model=learned.Model(codec) if codec else None
+        ),
+    }
     total = with_primers = 0
 
     def inserts() -> Iterator[Reads]:
@@ -105,7 +117,7 @@ def retrieve(
     if not decoded.pools:
         raise InputError(_why_no_pool(decoded, total, with_primers))
     wanted = {only} if isinstance(only, str) else set(only)
-    files = _write_files(decoded, wanted, {raw.NAME: raw.unpack}, out, force)
+    files = _write_files(decoded, wanted, codecs, out, force)
     pools = [pool.report for pool in decoded.pools]
     return RetrieveReport(
         total,
@@ -145,13 +157,15 @@ def _write_files(
     for pool in decoded.pools:
         folder = out / pool.report.pool if len(decoded.pools) > 1 else out
         entries = [entry for entry in pool.entries if not wanted or wanted & _aliases(entry.name)]
-        unpacked = [_unpack(entry, codecs) for entry in entries]
+        unpacked = [
+            _unpack(entry, codecs)
+            for entry in tqdm(entries, "decoding", delay=2, leave=False, disable=None)
+        ]
         names = iter(safe_names(file.name for restored, _ in unpacked for file in restored))
         for entry, (restored, fault) in zip(entries, unpacked, strict=True):
             written = {folder / next(names): file.data for file in restored}
             contents |= written
-            notes = [fault, *(file.note for file in restored)]
-            files.append(_outcome(pool.report.pool, entry, list(written), notes))
+            files.append(_outcome(pool.report.pool, entry, restored, list(written), fault))
 
     for path in contents:
         if not path.resolve().is_relative_to(out.resolve()):
@@ -181,17 +195,19 @@ def _unpack(entry: RecoveredEntry, codecs: dict[str, Unpack]) -> tuple[list[Rest
 
 
 def _outcome(
-    pool: str, entry: RecoveredEntry, paths: list[Path], notes: list[str]
+    pool: str, entry: RecoveredEntry, restored: list[Restored], paths: list[Path], fault: str
 ) -> RetrievedFile:
-    lost = [part for part in entry.parts if part.data is None]
+    whole = bool(restored) and all(file.whole for file in restored)
+    lost = [] if whole else [part for part in entry.parts if part.data is None]
     needed = sum(part.more_oligos_needed for part in lost)
+    notes = [fault, *(file.note for file in restored)]
     if lost:
-        notes = [*notes, f"needs {more_oligos(needed)}" if needed else "failed its hash"]
+        notes.append(f"needs {more_oligos(needed)}" if needed else "failed its hash")
     return RetrievedFile(
         pool,
         printable(entry.name),
         printable(entry.codec),
-        "missing" if not paths else "partial" if lost else "whole",
+        "whole" if whole else "partial" if paths else "missing",
         paths,
         needed,
         "; ".join(filter(None, notes)),

@@ -1,18 +1,22 @@
 """Files -> a pool that can be ordered."""
 
+import contextlib
 import dataclasses
+import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from statistics import fmean
 
-from semai_jax.archive import raw
 from semai_jax.archive.contents import StoredFile, stored_files, table
+from semai_jax.archive.packing import PhotoOptions, pack, refuse_inputs
+from semai_jax.archive.photos import StoredPhoto
 from semai_jax.archive.sources import gather
-from semai_jax.errors import InputError, UsageError
+from semai_jax.errors import InputError
 from semai_jax.files import PathLike, output_file, refuse_overwrite
 from semai_jax.pool.decode import decode
 from semai_jax.pool.description import pool_name
 from semai_jax.pool.encode import Pool, encode
-from semai_jax.pool.plan import DEFAULT_LOSS, DEFAULT_OLIGO_LENGTH, Entry, Layout
+from semai_jax.pool.plan import DEFAULT_LOSS, DEFAULT_OLIGO_LENGTH, Entry, Layout, check_loss
 from semai_jax.pool.primers import DEFAULT, Primers
 from semai_jax.pool.trim import trim
 from semai_jax.pool.writers import write_oligos
@@ -29,22 +33,44 @@ class StoreReport:
     nucleotides_with_primers: int
     bits_per_nucleotide: float
     primers: str
+    photos: list[StoredPhoto]  # The files whose codec is lossy.
+    rate: float | None  # Their nucleotides per pixel, and their mean scores.
+    psnr: float | None
+    ssim: float | None
+    decoder: Path | None  # The frozen copy of a trained codec.
 
     def __str__(self) -> str:
-        return (
-            f"{table(self.files)}\n\n"
+        sections = [table(self.files)]
+        if self.photos:
+            lines = [
+                "The photo codec is lossy; --codec raw keeps files exactly. "
+                f"At {self.rate:.4g} nucleotides per pixel, this will come back:",
+                *map(str, self.photos),
+            ]
+            if len(self.photos) > 1:
+                lines.append(f"Mean: PSNR {self.psnr:.2f} dB, SSIM {self.ssim:.4f}")
+            sections.append("\n".join(lines))
+        sections.append(
             f"Wrote {self.oligos:,} oligos of {self.oligo_length} nt to {self.out}: "
             f"{self.nucleotides:,} nt between the primers, "
             f"at {self.bits_per_nucleotide:.3f} bits each.\n"
             f"Primers: {self.primers}"
         )
+        if self.decoder:
+            sections.append(f"Keep {self.decoder}: `retrieve --codec` needs it to open the photos.")
+        return "\n\n".join(sections)
 
 
 def store(
     files: PathLike | Iterable[PathLike],
     out: PathLike,
     *,
-    codec: str = raw.NAME,
+    codec: PathLike | None = None,
+    rate: float | None = None,
+    psnr: float | None = None,
+    keep: str = "all",
+    mask: PathLike | None = None,
+    preview: PathLike | None = None,
     loss: float = DEFAULT_LOSS,
     oligo_length: int = DEFAULT_OLIGO_LENGTH,
     primers: Primers | str | None = None,
@@ -55,25 +81,34 @@ def store(
     Args:
       files: files, or folders of them.
       out: FASTA, or a vendor's name,sequence table if it ends in .csv or .tsv.
-      codec: how files become bytes. "raw" keeps them bit for bit.
+      codec: "layered", the lossy photo codec; "raw", bit for bit; or a trained codec's work
+        directory. By default, "layered" for the pictures that it can hold and "raw" for the rest.
+      rate: the most nucleotides per pixel for the photos together; 0.25 by default.
+      psnr: instead of a rate, the quality in dB that each photo must reach.
+      keep: "all"; "focus", with a coarse background; or "subject", with none.
+      mask: the subject's mask, or a folder of them. By default, SAM and ASI find the subject.
+      preview: a PNG file for the picture that will come back, or a folder for several.
       loss: the share of oligos that may be lost at random, with every file still returning.
       oligo_length: in nucleotides, with the primers.
       primers: "LEFT,RIGHT", both as they appear on the written strand.
-      force: overwrite `out`.
+      force: overwrite `out` and `preview`.
     """
     layout = Layout(oligo_length, Primers.parse(str(DEFAULT if primers is None else primers)))
-    if codec != raw.NAME:
-        raise UsageError(f"there is no codec {codec!r}; use {raw.NAME}")
+    options = PhotoOptions(rate, psnr, keep, mask, preview)
+    codec = None if codec is None else os.fspath(codec)
+    options.check(codec)
+    check_loss(loss)
     sources = gather(files)
-    if Path(out).exists() and any(source.path.samefile(out) for source in sources):
-        raise InputError(f"{out} is one of the files to store; write the pool elsewhere")
+    refuse_inputs([Path(out)], sources)
     refuse_overwrite(out, force=force)
 
-    entries = raw.pack(sources, loss)
-    pool = encode(entries, layout)
-    _verify(pool, entries)
-    with output_file(out, force=force) as scratch:
+    with contextlib.ExitStack() as outputs:
+        scratch = outputs.enter_context(output_file(out, force=force))
+        packed = pack(sources, codec, options, layout, loss, outputs, force)
+        pool = encode(packed.entries, layout)
+        _verify(pool, packed.entries)
         write_oligos(pool, scratch)
+        decoder = packed.model.freeze(Path(out)) if packed.model else None
 
     stored = stored_files(pool.identity, pool.description)
     nucleotides = len(pool.oligos) * layout.insert_length
@@ -87,6 +122,11 @@ def store(
         pool.oligos.size,
         8 * sum(file.bytes for file in stored) / nucleotides,
         str(layout.primers),
+        packed.photos,
+        packed.rate,
+        fmean(photo.psnr for photo in packed.photos) if packed.photos else None,
+        fmean(photo.ssim for photo in packed.photos) if packed.photos else None,
+        decoder,
     )
 
 

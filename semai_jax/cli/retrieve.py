@@ -24,13 +24,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--primers", metavar="LEFT,RIGHT", help="needed if the pool was stored with its own"
     )
+    parser.add_argument(
+        "--codec", metavar="DECODER", help="the folder that `store` wrote for a trained codec"
+    )
+    parser.add_argument("--avif", action="store_true", help="also write photos as .avif files")
     add_force(parser)
     add_json(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     report = semai_jax.retrieve(
-        args.reads, args.out, only=args.only, primers=args.primers, force=args.force
+        args.reads,
+        args.out,
+        only=args.only,
+        codec=args.codec,
+        avif=args.avif,
+        primers=args.primers,
+        force=args.force,
     )
     (print_json if args.json else print)(report)
     if report.complete:

@@ -11,7 +11,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--out", required=True, help="FASTA, or a name,sequence table if it ends in .csv or .tsv"
     )
-    parser.add_argument("--codec", default="raw", help="raw keeps any file bit for bit")
+    parser.add_argument(
+        "--codec",
+        metavar="layered|raw|WORKDIR",
+        help="layered (lossy) for pictures and raw (bit for bit) for the rest, unless given",
+    )
+    photos = parser.add_argument_group("photos")
+    photos.add_argument(
+        "--rate", type=float, metavar="NT_PER_PIXEL", help="never exceeded (default: 0.25)"
+    )
+    photos.add_argument("--psnr", type=float, metavar="DB", help="a quality, instead of a rate")
+    photos.add_argument(
+        "--keep",
+        choices=["all", "focus", "subject"],
+        default="all",
+        help="focus makes the background coarse, and subject drops it (default: all)",
+    )
+    photos.add_argument("--mask", metavar="FILE", help="your own subject mask, or a folder of them")
+    photos.add_argument(
+        "--preview", metavar="FILE", help="a PNG of the picture that will come back"
+    )
     parser.add_argument(
         "--loss",
         type=float,
@@ -38,6 +57,11 @@ def run(args: argparse.Namespace) -> int:
         args.files,
         args.out,
         codec=args.codec,
+        rate=args.rate,
+        psnr=args.psnr,
+        keep=args.keep,
+        mask=args.mask,
+        preview=args.preview,
         loss=args.loss,
         oligo_length=args.oligo_length,
         primers=args.primers,

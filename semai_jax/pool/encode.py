@@ -13,7 +13,7 @@ from semai_jax.pool import description as spec
 from semai_jax.pool import erasure, screen
 from semai_jax.pool.blocks import blocks_of, to_symbols
 from semai_jax.pool.description import Description
-from semai_jax.pool.plan import DEFAULT_LAYOUT, Entry, EntrySize, Layout, PartSize, plan
+from semai_jax.pool.plan import DEFAULT_LAYOUT, Entry, Layout, plan, sizes_of
 from semai_jax.pool.primers import Primers
 
 _BATCH = 1 << 15
@@ -34,11 +34,7 @@ class Pool(NamedTuple):
 
 def encode(entries: Sequence[Entry], layout: Layout = DEFAULT_LAYOUT) -> Pool:
     """Writes a pool. The same entries always give the same oligos."""
-    sizes = [
-        EntrySize(*entry[:3], [PartSize(len(part.data), part.loss) for part in entry.parts])
-        for entry in entries
-    ]
-    description = plan(sizes, layout)
+    description = plan(sizes_of(entries), layout)
     pieces: list[list[bytes]] = [[] for _ in description.streams]
     records = []
     for entry, record in zip(entries, description.entries, strict=True):

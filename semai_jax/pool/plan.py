@@ -92,6 +92,21 @@ def pool_size(entries: Sequence[EntrySize], layout: Layout = DEFAULT_LAYOUT) -> 
     return PoolSize(oligos, oligos * layout.insert_length)
 
 
+def added_nucleotides(
+    entries: Sequence[EntrySize], others: Sequence[EntrySize], layout: Layout
+) -> int:
+    """What entries add to a pool of the others. Alone, they bear all of its fixed cost."""
+    before = pool_size(others, layout).nucleotides if others else 0
+    return pool_size([*others, *entries], layout).nucleotides - before
+
+
+def sizes_of(entries: Sequence[Entry]) -> list[EntrySize]:
+    return [
+        EntrySize(*entry[:3], [PartSize(len(part.data), part.loss) for part in entry.parts])
+        for entry in entries
+    ]
+
+
 def plan(entries: Sequence[EntrySize], layout: Layout) -> Description:
     """Describes the pool, with blank digests."""
     sizes: dict[int, int] = {}
@@ -147,9 +162,13 @@ def binomial_tail(trials: int, chance: float, count: int) -> float:
     return total
 
 
-def _permille(loss: float) -> int:
+def check_loss(loss: float) -> None:
     if not 0 <= loss <= MAX_LOSS:
         raise UsageError(f"the loss must be a fraction from 0 to {MAX_LOSS}, not {loss:g}")
+
+
+def _permille(loss: float) -> int:
+    check_loss(loss)
     return math.ceil(round(1000 * loss, 6))
 
 

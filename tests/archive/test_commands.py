@@ -1,5 +1,4 @@
 import gzip
-import json
 import random
 import subprocess
 import sys
@@ -10,32 +9,12 @@ from rapidfuzz import process
 from rapidfuzz.distance import Levenshtein
 
 import semai_jax
-from semai_jax.cli import main
 from semai_jax.pool.encode import encode
 from semai_jax.pool.plan import Entry, Part
 from semai_jax.pool.writers import write_oligos
 
-DATA = random.Random(0).randbytes(6000)
+DATA = random.Random(0).randbytes(6000)  # What data.bin holds.
 PRIMERS = "ATAATTGGCTCCTGCTTGCA,AATGTAGGCGGAAAGTGCAA"
-
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    Path("data.bin").write_bytes(DATA)
-
-
-@pytest.fixture
-def semai(capsys):
-    def run(line, code=0):
-        assert main(line.split()) == code
-        out, err = capsys.readouterr()
-        if code in (1, 2):
-            assert err.count("error: ") == 1
-            return err
-        return json.loads(out) if "--json" in line else out + err
-
-    return run
 
 
 def tree(folder):

@@ -1,0 +1,88 @@
+"""The `learned` codec: a trained SemAI, DJSCC or VAEU-QC model, whose bases travel as bytes.
+
+Training moves on and prunes its checkpoints, so the model is frozen beside the pool, and the pool
+names it by hash.
+"""
+
+import math
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from semai_jax.archive.photos import with_suffix
+from semai_jax.archive.restored import Restored
+from semai_jax.codecs import layered
+from semai_jax.dna.bases import A, Bases
+from semai_jax.errors import InputError, UnknownFormError
+from semai_jax.files import PathLike
+from semai_jax.images.io import Picture, to_png
+from semai_jax.pool.plan import Entry, Part
+from semai_jax.pool.recovery import RecoveredEntry
+
+NAME = "learned"
+
+_HASH_BYTES = 8
+_SHIFTS = np.array([6, 4, 2, 0], np.uint8)
+
+
+class Model:
+    """A trained codec, read once so that a run still training cannot change it."""
+
+    def __init__(self, source: PathLike) -> None:
+        # JAX is slow to import, and most pools do without it.
+        from semai_jax.codecs.trained import Codec
+        from semai_jax.training import checkpoints
+
+        self._checkpoint = checkpoints.load(checkpoints.locate(source))
+        self._codec = Codec.of(self._checkpoint, source)
+        self.hash = self._checkpoint.digest()[:_HASH_BYTES]
+
+    def pack(self, name: str, picture: Picture, loss: float) -> tuple[Entry, Picture]:
+        """The entry of a picture at its full size, and what that decodes to."""
+        facts = layered.facts_of(picture)
+        data = _to_bytes(self._codec.compress(picture.rgb()))
+        entry = Entry(name, NAME, self.hash + layered.to_bytes(facts), [Part(data, loss)])
+        return entry, self.decode(facts, data)
+
+    def decode(self, facts: layered.Facts, data: bytes) -> Picture:
+        shape = self._codec.strands_shape(facts.height, facts.width)
+        if len(data) != math.ceil(math.prod(shape) / 4):
+            raise InputError("its bases do not match the size that it declares")
+        bases = (np.frombuffer(data, np.uint8)[:, None] >> _SHIFTS & 3) + np.uint8(A)
+        strands = bases.ravel()[: math.prod(shape)].reshape(shape)
+        return Picture(self._codec.decompress(strands, *facts[:2]), taken=facts.date)
+
+    def freeze(self, pool: Path) -> Path:
+        """Writes the model beside a pool. Its name holds its hash, so it replaces no other."""
+        from semai_jax.training import checkpoints
+
+        folder = pool.with_name(f"{pool.stem}.decoder-{self.hash.hex()}")
+        if not folder.exists():
+            with tempfile.TemporaryDirectory(prefix=".semai-", dir=pool.parent) as scratch:
+                checkpoints.export(self._checkpoint, Path(scratch, "decoder"))
+                Path(scratch, "decoder").rename(folder)
+        if Model(folder).hash != self.hash:
+            raise InputError(f"{folder} holds another decoder than its name says; move it away")
+        return folder
+
+
+def unpack(entry: RecoveredEntry, model: Model | None) -> list[Restored]:
+    if len(entry.parts) != 1:
+        raise UnknownFormError
+    wanted, facts = entry.settings[:_HASH_BYTES], layered.read_facts(entry.settings[_HASH_BYTES:])
+    if model is None or model.hash != wanted:
+        given = f", not {model.hash.hex()}" if model else ""
+        raise InputError(
+            f"it needs the decoder {wanted.hex()}{given}; give --codec the folder "
+            f"NAME.decoder-{wanted.hex()} that `semai store` wrote beside the pool"
+        )
+    if (data := entry.parts[0].data) is None:
+        return []
+    return [Restored(with_suffix(entry.name, ".png"), to_png(model.decode(facts, data)))]
+
+
+def _to_bytes(strands: Bases) -> bytes:
+    """Four bases a byte, the first in the top bits."""
+    values = np.pad(strands.ravel() - A, (0, -strands.size % 4)).reshape(-1, 4)
+    return (values << _SHIFTS).sum(1, dtype=np.uint8).tobytes()

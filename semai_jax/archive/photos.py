@@ -1,0 +1,183 @@
+"""The photographs among the files to store: what to keep of each, and how well it comes back."""
+
+import dataclasses
+import functools
+import logging
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from semai_jax import semantic
+from semai_jax.archive.names import printable
+from semai_jax.archive.sources import Source
+from semai_jax.codecs import av1, layered
+from semai_jax.errors import InputError
+from semai_jax.files import PathLike
+from semai_jax.images.datasets import list_pictures
+from semai_jax.images.io import Picture, read_header, read_picture
+from semai_jax.images.painting import coarsen_around
+from semai_jax.images.quality import psnr, ssim
+
+_log = logging.getLogger(__name__)
+
+KEEP = ("all", "focus", "subject")
+
+
+class Photo(NamedTuple):
+    source: Source
+    facts: layered.Facts
+
+    @property
+    def pixels(self) -> int:
+        return self.facts.height * self.facts.width
+
+
+@dataclasses.dataclass(frozen=True)
+class StoredPhoto:
+    """What `retrieve` will give, scored against the original's visible pixels."""
+
+    name: str
+    width: int
+    height: int
+    keep: str
+    psnr: float
+    ssim: float
+    subject_psnr: float | None  # If there is a mask.
+    subject_share: float | None  # Of the pixels.
+
+    def __str__(self) -> str:
+        subject = ""
+        if self.subject_psnr is not None:
+            subject = (
+                f", {self.subject_psnr:.2f} dB on the subject's {self.subject_share:.0%} of it"
+            )
+        kept = {"all": "", "focus": ", background coarse", "subject": ", subject only"}[self.keep]
+        return (
+            f"{self.name} ({self.width}x{self.height}{kept}): "
+            f"PSNR {self.psnr:.2f} dB, SSIM {self.ssim:.4f}{subject}"
+        )
+
+
+class Kept(NamedTuple):
+    """What is stored of one photo."""
+
+    name: str
+    keep: str
+    original: Picture  # Less its background, if only the subject is kept.
+    picture: Picture  # What the codec is given.
+    subject: NDArray[np.bool_] | None
+
+    @property
+    def scored(self) -> NDArray[np.bool_] | None:
+        """The pixels that the encoder should serve; None for all."""
+        return self.subject if self.keep == "focus" else _visible(self.picture)
+
+    def flattened(self) -> "Kept":
+        """For a codec that holds only sRGB: a lone subject goes on black, as in the paper."""
+
+        def flat(picture: Picture) -> Picture:
+            colour = picture.rgb()
+            if self.keep == "subject" and self.subject is not None:
+                colour = colour * self.subject[..., None]
+            return Picture(colour, taken=picture.taken)
+
+        return self._replace(original=flat(self.original), picture=flat(self.picture))
+
+    def score(self, decoded: Picture) -> StoredPhoto:
+        colour, visible = self.original.colour, _visible(self.original)
+        return StoredPhoto(
+            printable(self.name),
+            colour.shape[1],
+            colour.shape[0],
+            self.keep,
+            psnr(colour, decoded.colour, visible),
+            ssim(colour if visible is None else colour * visible[..., None], decoded.colour),
+            None if self.subject is None else psnr(colour, decoded.colour, self.subject),
+            None if self.subject is None else float(self.subject.mean()),
+        )
+
+
+@dataclasses.dataclass
+class Keeper:
+    """Reads photos, and leaves out what the user asked to leave out."""
+
+    keep: str = "all"
+    mask: PathLike | None = None  # The user's own: a file, or a folder with one for each photo.
+
+    def __call__(self, photo: Photo) -> Kept:
+        name, picture = photo.source.name, read_picture(photo.source.path)
+        subject = self._subject(photo, picture)
+        if subject is not None and picture.alpha is not None:
+            subject = subject & (picture.alpha > 0)
+        if subject is None or not subject.any():
+            if self.keep != "all":
+                _log.warning("%s has no clear subject, so it is kept whole", printable(name))
+            return Kept(name, "all", picture, picture, None)
+        kept = picture
+        if self.keep == "subject":
+            alpha = subject * (np.uint8(255) if picture.alpha is None else picture.alpha)
+            picture = kept = dataclasses.replace(picture, alpha=alpha)
+        elif self.keep == "focus":
+            kept = dataclasses.replace(picture, colour=coarsen_around(picture.colour, subject))
+        return Kept(name, self.keep, picture, kept, subject)
+
+    def check_masks(self, photos: Sequence[Photo]) -> None:
+        """Fails now, and not after the first photos have been encoded."""
+        if self.mask is not None and len(photos) > 1 and not Path(self.mask).is_dir():
+            raise InputError("for several photos, --mask takes a folder with a mask for each")
+        for photo in photos if self.mask is not None else ():
+            self._own_mask(photo)
+
+    def _subject(self, photo: Photo, picture: Picture) -> NDArray[np.bool_] | None:
+        if self.mask is not None:
+            return self._own_mask(photo)
+        return None if self.keep == "all" else self._finder(picture.rgb())
+
+    def _own_mask(self, photo: Photo) -> NDArray[np.bool_]:
+        path = Path(self.mask or "")
+        if path.is_dir():
+            stem = photo.source.path.stem
+            found = self._masks.get(f"{stem}.mask".casefold()) or self._masks.get(stem.casefold())
+            if found is None or found.samefile(photo.source.path):
+                raise InputError(f"{path} has no mask for {photo.source.path}; add {stem}.mask.png")
+            path = found
+        mask = semantic.read_mask(path, photo.facts[:2])
+        if not mask.any():
+            raise InputError(f"the mask {path} marks no subject; paint it white on black")
+        return mask
+
+    @functools.cached_property
+    def _masks(self) -> dict[str, Path]:
+        return {path.stem.casefold(): path for path in list_pictures(self.mask or "")}
+
+    @functools.cached_property
+    def _finder(self) -> "semantic.SubjectFinder":
+        return semantic.SubjectFinder.load()
+
+
+def as_photo(source: Source) -> Photo:
+    """Raises InputError, with the reason, if a picture codec cannot hold the file."""
+    path = source.path
+    if not path.is_file():
+        raise InputError(f"{path} is not an ordinary file")
+    header = read_header(path)
+    if header.frames > 1:
+        raise InputError(f"{path} has {header.frames} frames")
+    if header.deep:
+        raise InputError(f"{path} has more than 8 bits a sample")
+    facts = layered.facts_of(read_picture(path))
+    if not layered.fits(facts.height, facts.width):
+        raise InputError(f"{path} has a side of over {av1.MAX_SIDE:,} pixels")
+    return Photo(source, facts)
+
+
+def with_suffix(name: str, suffix: str) -> str:
+    """The name that a photo comes back under."""
+    return name.removesuffix(PurePosixPath(name).suffix) + suffix
+
+
+def _visible(picture: Picture) -> NDArray[np.bool_] | None:
+    return None if picture.alpha is None else picture.alpha > 0

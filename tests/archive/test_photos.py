@@ -1,0 +1,250 @@
+"""Photos into pools and back, through the commands."""
+
+import json
+import random
+import re
+import shutil
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import ExifTags, Image
+
+import semai_jax
+from semai_jax import semantic
+from semai_jax.codecs import layered, layered_encoder, restorer
+from semai_jax.images.io import read_header, read_picture, read_rgb
+from semai_jax.images.quality import psnr, ssim
+from semai_jax.pool.encode import encode
+from semai_jax.pool.plan import Entry, Part
+from semai_jax.pool.writers import write_oligos
+
+GOLDEN = Path(__file__).with_name("golden_photos.fasta")
+
+
+@pytest.fixture(autouse=True)
+def cat(folder, photograph, monkeypatch):
+    monkeypatch.setattr(layered_encoder, "_SPEEDS", {np.inf: 8})
+    Image.fromarray(photograph).save("cat.png")
+    return photograph
+
+
+@pytest.fixture
+def disc(cat):
+    rows, columns = np.indices(cat.shape[:2])
+    mask = np.hypot(rows - 150, columns - 220) < 90
+    Image.fromarray(mask).save("mask.png")
+    return mask
+
+
+def nucleotides(path="pool.fasta"):
+    return sum(len(oligo) - 40 for oligo in Path(path).read_text().split()[1::2])
+
+
+def test_a_photo_comes_back_from_noisy_reads_as_store_promised(semai, cat):
+    report = semai("store cat.png --out pool.fasta --preview seen.png --json")
+    assert 0.22 < nucleotides() / cat[..., 0].size == report["rate"] <= 0.25
+    semai("simulate pool.fasta --out reads.fq.gz")
+    semai("retrieve reads.fq.gz --out back --avif")
+    back = read_rgb("back/cat.png")
+    np.testing.assert_array_equal(back, read_rgb("seen.png"))
+    assert (report["psnr"], report["ssim"]) == (psnr(cat, back), ssim(cat, back))
+    assert report["psnr"] > psnr(cat, np.asarray(Image.open("back/cat.avif"))) > 30
+
+
+def test_heavy_loss_gives_previews_at_full_size(semai, cat):
+    Image.fromarray(cat[::-1, :300]).save("other.jpg")
+    Path("notes.txt").write_text("x" * 3000)
+    assert "lossy" in semai("store cat.png other.jpg notes.txt --out pool.fasta")
+    oligos = Path("pool.fasta").read_text().split()[1::2]
+    Path("left.txt").write_text("\n".join(random.Random(0).sample(oligos, len(oligos) * 6 // 10)))
+    assert semai("retrieve left.txt --out back", 3).count("PREVIEW ONLY") == 2
+    assert psnr(cat, read_rgb("back/cat.png")) > 21
+    assert sorted(path.name for path in Path("back").iterdir()) == ["cat.png", "other.png"]
+
+
+def test_photos_share_the_rate_and_raw_files_are_not_charged(semai, cat):
+    Image.fromarray(cat[:200, :200]).save("part.png")
+    Image.fromarray(cat[:3, :5]).save("speck.png")
+    semai("store data.bin --out raw.fasta")
+    semai("store cat.png part.png speck.png data.bin --out pool.fasta --rate 0.4")
+    pixels = 300 * 451 + 200 * 200 + 15
+    assert 0.37 < (nucleotides() - nucleotides("raw.fasta")) / pixels <= 0.4
+
+
+@pytest.mark.parametrize("target", [28, 40])
+def test_a_psnr_is_reached_with_little_to_spare(semai, cat, target):
+    semai(f"store cat.png --out pool.fasta --psnr {target}")
+    semai("retrieve pool.fasta --out back")
+    assert target <= psnr(cat, read_rgb("back/cat.png")) < target + 0.5
+
+
+def test_a_small_picture_gets_a_good_pool_or_the_minimum_rate(semai, cat):
+    Image.fromarray(cat[100:148, 150:198]).save("small.png")
+    assert "smallest pool that gives 35 dB" in semai("store small.png --out pool.fasta")
+    refusal = semai("store small.png --out tight.fasta --rate 0.25", 2)
+    assert not Path("tight.fasta").exists()
+    minimum = float(re.search(r"minimum is ([\d.]+)", refusal)[1])
+    semai(f"store small.png --out tight.fasta --rate {0.98 * minimum}", 2)
+    semai(f"store small.png --out tight.fasta --rate {minimum}")
+    assert nucleotides("tight.fasta") <= minimum * 48**2
+
+
+def test_orientation_colours_and_date_survive_and_gps_does_not(semai, cat, wide_profile):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation], exif[ExifTags.Base.Artist] = 6, "someone"
+    exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = "2019:07:04 18:30:05"
+    exif.get_ifd(ExifTags.IFD.GPSInfo)[ExifTags.GPS.GPSLatitude] = (51.0, 30.0, 0.0)
+    Image.fromarray(cat[:90, :120]).save("phone.JPG", exif=exif, icc_profile=wide_profile)
+    semai("store phone.JPG --out pool.fasta --psnr 36")
+    semai("retrieve pool.fasta --out back --avif")
+    for name in ("back/phone.png", "back/phone.avif"):
+        back = read_picture(name)
+        assert back.colour.shape == (120, 90, 3)
+        assert (back.taken, back.profile) == (datetime(2019, 7, 4, 18, 30, 5), wide_profile)
+        assert psnr(read_rgb("phone.JPG"), back.rgb()) > 31
+        assert set(Image.open(name).getexif()) == {ExifTags.IFD.Exif}
+
+
+@pytest.mark.parametrize("mode", ["L", "LA", "RGBA"])
+def test_grey_and_transparency_survive(semai, cat, mode):
+    image = Image.fromarray(cat[:80, :100]).convert(mode)
+    alpha = np.tile(np.linspace(-200, 500, 100).clip(0, 255).astype(np.uint8), (80, 1))
+    if mode != "L":
+        image.putalpha(Image.fromarray(alpha))
+    image.save("in.png")
+    semai("store in.png --out pool.fasta")
+    semai("retrieve pool.fasta --out back --avif")
+    assert Image.open("back/in.png").mode == mode
+    assert psnr(read_rgb("in.png"), read_rgb("back/in.png")) > 34
+    if mode != "L":
+        back = read_picture("back/in.png").alpha
+        assert ((back == 0) == (alpha == 0)).all() and ((back == 255) == (alpha == 255)).all()
+        assert (read_picture("back/in.avif").alpha == back).all()
+
+
+def test_what_the_codec_cannot_hold_goes_raw_unless_it_is_named(semai, cat):
+    frames = [Image.fromarray(cat[:9, :9]), Image.fromarray(cat[90:99, :9])]
+    frames[0].save("moving.gif", save_all=True, append_images=frames[1:])
+    frames[0].save("camera.dng", "TIFF")
+    Image.fromarray(cat[:9, :9, 0].astype(np.uint16) * 99).save("deep.png")
+    Path("cut.png").write_bytes(Path("cat.png").read_bytes()[:500])
+    names = ["moving.gif", "camera.dng", "deep.png", "cut.png", "data.bin"]
+    assert semai(f"store {' '.join(names)} --out pool.fasta").count("stored raw") == len(names)
+    semai("retrieve pool.fasta --out back")
+    for name in names:
+        assert Path("back", name).read_bytes() == Path(name).read_bytes()
+        assert name in semai(f"store {name} --out other.fasta --codec layered", 1)
+
+
+def test_a_restorer_that_does_harm_is_switched_off(semai, cat, monkeypatch):
+    noise = np.random.default_rng(0).normal(0, 5, cat.shape).astype(np.float32)
+    monkeypatch.setattr(restorer.shipped()[0], "change", lambda *_: noise)
+    semai("store cat.png --out pool.fasta")
+    semai("retrieve pool.fasta --out back --avif")
+    np.testing.assert_array_equal(read_rgb("back/cat.png"), read_rgb("back/cat.avif"))
+
+
+def test_a_pool_opens_without_the_restorer_that_wrote_it(semai, monkeypatch):
+    semai("store cat.png --out pool.fasta")
+    monkeypatch.setattr(restorer, "shipped", lambda: (None, b"next"))
+    assert "without its restoring network" in semai("retrieve pool.fasta --out back --avif")
+    np.testing.assert_array_equal(read_rgb("back/cat.png"), read_rgb("back/cat.avif"))
+
+
+def test_the_golden_pool_opens(semai, cat, wide_profile):
+    semai(f"retrieve {GOLDEN} --out back")
+    back = read_picture("back/golden.png")
+    assert back.taken == datetime(2001, 2, 3, 4, 5, 6)
+    assert back.profile[128:] == wide_profile[128:]
+    alpha = np.tile(np.linspace(-100, 400, 64).clip(0, 255).astype(np.uint8), (48, 1))
+    assert np.abs(back.alpha.astype(int) - alpha).max() < 12
+    assert psnr(cat[100:148, 150:214], back.colour, alpha > 0) > 34
+
+
+@pytest.mark.parametrize(
+    ("settings", "detail", "cause"),
+    [
+        (layered.Facts(30_000, 30_000), b"\x90", "over the limit"),
+        (layered.Facts(8, 8, 2**60), b"\x90", "impossible date"),
+        (layered.Facts(8, 8), b"\x91\x01", "does not know"),
+        (layered.Facts(8, 8), b"\x90", "not one still frame"),
+    ],
+)
+def test_a_malformed_entry_gets_one_line(semai, settings, detail, cause):
+    entry = Entry("a.png", "layered", layered.to_bytes(settings), [Part(b""), Part(detail)])
+    write_oligos(encode([entry]), Path("pool.fasta"))
+    assert cause in semai("retrieve pool.fasta --out back", 1)
+
+
+def test_keeping_less_costs_less_and_the_background_stays_out(semai, cat, disc):
+    reports = {
+        keep: semai(f"store cat.png --out {keep}.fa --keep {keep} --mask mask.png --psnr 36 --json")
+        for keep in ("all", "focus", "subject")
+    }
+    sizes = [report["nucleotides"] for report in reports.values()]
+    assert sizes == sorted(sizes, reverse=True)
+    assert all(reports[keep]["photos"][0]["subject_psnr"] >= 36 for keep in ("focus", "subject"))
+    semai("retrieve subject.fa --out back")
+    back = read_picture("back/cat.png")
+    assert ((back.alpha > 0) == disc).all() and not back.colour[~disc].any()
+
+    Image.fromarray(np.where(disc[..., None], cat, 255 - cat)).save("cat.png")
+    semai("store cat.png --out again.fa --keep subject --mask mask.png --psnr 36")
+    assert Path("again.fa").read_text() == Path("subject.fa").read_text()
+
+
+def test_a_picture_with_no_clear_subject_is_kept_whole(semai, cat, monkeypatch):
+    monkeypatch.setattr(semantic.SubjectFinder, "load", lambda: lambda pixels: None)
+    assert "kept whole" in semai("store cat.png --out pool.fasta --keep subject")
+    semai("retrieve pool.fasta --out back")
+    assert psnr(cat, read_rgb("back/cat.png")) > 30
+
+
+@pytest.mark.parametrize(
+    ("options", "code", "cause"),
+    [
+        ("--rate 0.2 --psnr 30", 2, "not both"),
+        ("--rate nan", 2, "above 0"),
+        ("--psnr 70", 2, "reaches at most"),
+        ("--codec raw --keep subject", 2, "takes no --keep"),
+        ("--codec jpeg", 2, "no codec 'jpeg'"),
+        ("--preview cat.png --force", 1, "one of the files to store"),
+        ("--preview seen.jpg", 2, "ends in .png"),
+        ("--keep subject --mask small.png", 1, "save it at the picture's size"),
+        ("--keep subject --mask black.png", 1, "marks no subject"),
+    ],
+)
+def test_bad_options_leave_nothing_behind(semai, options, code, cause):
+    Image.new("L", (9, 9), 255).save("small.png")
+    Image.new("L", (451, 300)).save("black.png")
+    before = set(Path().iterdir())
+    assert cause in semai(f"store cat.png --out pool.fasta {options}", code)
+    assert set(Path().iterdir()) == before
+
+
+def test_a_trained_codec_is_frozen_beside_its_pool(semai, cat, trained_codec):
+    shutil.copytree(trained_codec, "run")
+    report = semai("store cat.png --out pool.fasta --codec run --json")
+    codec = semai_jax.restore("run")
+    expected = codec.decompress(codec.compress(cat), 300, 451)
+
+    about = next(Path("run").glob("checkpoints/*/about/metadata"))
+    changed = json.loads(about.read_text())
+    changed["config"]["codec"]["strides"] = [4, 2, 1]
+    about.write_text(json.dumps(changed))
+    for option in ("", "--codec run"):
+        assert "needs the decoder" in semai(f"retrieve pool.fasta --out back {option}", 1)
+    semai(f"retrieve pool.fasta --out back --codec {report['decoder']}")
+    np.testing.assert_array_equal(read_rgb("back/cat.png"), expected)
+    assert report["psnr"] == psnr(cat, expected)
+
+
+def test_awkward_files_come_back(semai, shared):
+    paths = [path for path in (shared / "awkward").iterdir() if read_header(path).pixels < 200_000]
+    semai_jax.store(paths, "pool.fasta", rate=4)
+    semai("retrieve pool.fasta --out back")
+    assert len(list(Path("back").iterdir())) == len(paths) > 10
+    for path in paths:
+        assert psnr(read_rgb(path), read_rgb(next(Path("back").glob(f"{path.stem}.*")))) > 28, path
