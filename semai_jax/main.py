@@ -34,7 +34,8 @@ def _check_keys(argv: list[str]) -> None:
     file = source.partition(":")[0]
     require(Path(file).is_file(), f"no config file {file}")
     config = flags.FLAGS["config"].parser.parse(source)
-    require(isinstance(config, Config), f"get_config() in {file} does not return a config")
+    if not isinstance(config, Config):
+        raise UsageError(f"get_config() in {file} does not return a config")
     known = dict(flatten(as_json(config)))
     for key in (name.removeprefix("--config.") for name in names if name.startswith("--config.")):
         close = difflib.get_close_matches(key, known, 1)

@@ -28,7 +28,7 @@ class Header(NamedTuple):
     profile_and_level: int  # As in the `av1C` box.
 
 
-def encode(pixels: Pixels, level: int, speed: int, *, threads: int = 1, text: bool = True) -> bytes:
+def encode(pixels: Pixels, level: int, speed: int, threads: int = 1) -> bytes:
     """Compresses [height, width, 1 or 3] pixels for the least squared error.
 
     Args:
@@ -36,7 +36,6 @@ def encode(pixels: Pixels, level: int, speed: int, *, threads: int = 1, text: bo
       level: one of LEVELS.
       speed: libaom's, from 0 (slowest and best) to 9.
       threads: how many to use.
-      text: lets the encoder use its palette tool, where it takes the picture for graphics.
     """
     file = io.BytesIO()
     to_image(pixels).save(
@@ -48,7 +47,7 @@ def encode(pixels: Pixels, level: int, speed: int, *, threads: int = 1, text: bo
         subsampling="4:4:4" if pixels.shape[2] == 3 else "4:0:0",
         autotiling=False,
         max_threads=threads,
-        advanced={"tune": "psnr", "enable-cdef": "1", "enable-palette": str(int(text))},
+        advanced={"tune": "psnr", "enable-cdef": "1"},
     )
     payload = dict(_boxes(file.getvalue()))[b"mdat"]
     return b"".join(obu for kind, obu, _ in _obus(payload) if kind in (_SEQUENCE_HEADER, _FRAME))

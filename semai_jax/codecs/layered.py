@@ -72,7 +72,8 @@ def from_bytes(kind: type[Record], data: bytes) -> Record:
 
 def facts_of(picture: Picture) -> Facts:
     seconds = (picture.taken - _EPOCH) // timedelta(seconds=1) if picture.taken else 0
-    return Facts(*picture.colour.shape[:2], seconds)
+    height, width, _ = picture.colour.shape
+    return Facts(height, width, seconds)
 
 
 def read_facts(data: bytes) -> Facts:

@@ -22,7 +22,9 @@ _SPEEDS = {500_000: 1, 4_000_000: 3, math.inf: 4}
 _PROBE_SPEED = 6
 _SIZE_STEP = 0.07  # What one level does to the logarithm of the size,
 _PSNR_STEP = 0.27  # and to the PSNR.
-_PREVIEW_LEVEL = 48  # Shrinking a picture until this level fits beats a coarser level.
+_BLEND_STEP = 0.17  # The blend that saves as much as one level.
+_QUICK_PIXELS = 4_000_000  # Larger pictures take too long for that.
+_PREVIEW_LEVEL = 55  # A larger copy at a coarse level beats a smaller one at a fine level.
 _SMALLEST_PREVIEW = 8
 
 
@@ -59,17 +61,21 @@ class Encoder:
         """
 
         def spare(level: int, speed: int) -> float:
-            return math.log(max(size, 1) * (1 + slack) / self._size(level, speed)) / _SIZE_STEP
+            return _spare(size * (1 + slack), self._detail(level, speed))
 
-        # One more try may find a level that just fits, which only a small picture can wait for.
-        close = 2 * slack / _SIZE_STEP if slack else 1.2 if self._pixels > 4_000_000 else 0.7
         level = _search(av1.LEVELS, functools.partial(spare, speed=_PROBE_SPEED), 36, close=2)
+        close = max(2 * slack / _SIZE_STEP, 1)
         level = _search(av1.LEVELS, functools.partial(spare, speed=self._speed), level, close)
-        return self._restored(level)
+        detail = self._detail(level, self._speed)
+        if not slack and level and self._pixels <= _QUICK_PIXELS:
+            detail = self._filled(detail, size)
+        return self._restored(detail)
 
     def reaching(self, target: float) -> Encoded:
         """The smallest detail layer that gives this PSNR, or the best if none is so good."""
-        restored = functools.lru_cache(3)(self._restored)
+        restored = functools.lru_cache(3)(
+            lambda level: self._restored(self._detail(level, self._speed))
+        )
 
         def probed(level: int) -> float:
             plain = av1.decode(self._detail(level, _PROBE_SPEED).colour)
@@ -84,7 +90,7 @@ class Encoder:
         return restored(_search(coarsest_first, spare, level, close=0.7))
 
     def smallest(self) -> Encoded:
-        return self._restored(av1.LEVELS[-1])
+        return self._restored(self._detail(av1.LEVELS[-1], self._speed))
 
     def psnr(self, decoded: Picture) -> float:
         return psnr(self.picture.colour, decoded.colour, self.scored)
@@ -109,25 +115,46 @@ class Encoder:
         def spare(preview: Preview) -> float:
             return math.log(max(size, 1) / len(layered.to_bytes(preview))) / _SIZE_STEP
 
-        scale = min(1, math.sqrt(30 * size / self._pixels))
+        scale = min(1, math.sqrt(20 * size / self._pixels))
         scale = min(1, scale * math.exp(0.6 * _SIZE_STEP * spare(shrunk(scale, _PREVIEW_LEVEL))))
         at_level = functools.cache(functools.partial(shrunk, scale))
         return at_level(_search(av1.LEVELS, lambda n: spare(at_level(n)), _PREVIEW_LEVEL, close=1))
 
-    def _size(self, level: int, speed: int) -> int:
-        """With room to name a restorer."""
-        detail = self._detail(level, speed)._replace(strength=FULL_STRENGTH, restorer=bytes(4))
-        return len(layered.to_bytes(detail))
+    def _filled(self, detail: Detail, size: int) -> Detail:
+        """Spends the bytes that lie between two levels.
+
+        The next finer level gets cheaper, by degrees, as its input is blended toward this one's
+        output.
+        """
+        best, decoded = detail, av1.decode(detail.colour)
+        score, spare = psnr(self.picture.colour, decoded, self.scored), _spare(size, detail)
+        blend = _BLEND_STEP * max(1.1 - spare, 0.1)
+        for _ in range(2):
+            if _spare(size, best) < 0.25:
+                break
+            blended = np.rint(self._source + blend * (decoded - self._source.astype(np.float32)))
+            trial = self._encode(blended.astype(np.uint8), detail.level - 1, self._speed)
+            spare = _spare(size, trial)
+            trial_score = psnr(self.picture.colour, av1.decode(trial.colour), self.scored)
+            if spare >= 0 and trial_score > score:
+                best, score = trial, trial_score
+            blend = min(max(blend + _BLEND_STEP * (0.1 - spare), 0), 1)
+        return best
 
     def _detail(self, level: int, speed: int) -> Detail:
         if (level, speed) not in self._tried:
-            self.tick(level)
-            encode = functools.partial(av1.encode, level=level, speed=speed, threads=_threads())
-            detail = self._extras._replace(colour=encode(self._source), level=level)
-            if detail.transparent and self._soft_alpha is not None:
-                detail = detail._replace(alpha=encode(self._soft_alpha, level=level // 2))
-            self._tried[level, speed] = detail
+            self._tried[level, speed] = self._encode(self._source, level, speed)
         return self._tried[level, speed]
+
+    def _encode(self, colour: Pixels, level: int, speed: int) -> Detail:
+        self.tick(level)
+        threads = min(os.cpu_count() or 1, 64)
+        detail = self._extras._replace(
+            colour=av1.encode(colour, level, speed, threads), level=level
+        )
+        if self._soft_alpha is None:
+            return detail
+        return detail._replace(alpha=av1.encode(self._soft_alpha, level // 2, speed, threads))
 
     @functools.cached_property
     def _extras(self) -> Detail:
@@ -144,12 +171,11 @@ class Encoder:
         alpha = self.picture.alpha
         return alpha[..., None] if alpha is not None and _is_partial(alpha).any() else None
 
-    def _restored(self, level: int) -> Encoded:
+    def _restored(self, detail: Detail) -> Encoded:
         """Applies the restorer as strongly as suits this picture, or not at all if it does harm."""
-        detail = self._detail(level, self._speed)
         original, colour = self.picture.colour, av1.decode(detail.colour)
         network, name = restorer.shipped()
-        change = network.change(colour, level)
+        change = network.change(colour, detail.level)
         counted = np.s_[:] if self.scored is None else self.scored
         error, step = (original.astype(np.int16) - colour)[counted].ravel(), change[counted].ravel()
         along, length = (np.einsum("i,i", step, other, dtype=np.float64) for other in (error, step))
@@ -184,9 +210,11 @@ def _search(levels: range, spare: Callable[[int], float], guess: int, close: flo
         place = min(max(place + math.ceil(-margin / slope), failing + 1), passing - 1)
 
 
+def _spare(size: float, detail: Detail) -> float:
+    """How far a detail layer is under a size, in levels, once it names a restorer."""
+    named = detail._replace(strength=FULL_STRENGTH, restorer=bytes(4))
+    return math.log(max(size, 1) / len(layered.to_bytes(named))) / _SIZE_STEP
+
+
 def _is_partial(alpha: np.ndarray) -> Mask:
     return (alpha > 0) & (alpha < 255)
-
-
-def _threads() -> int:
-    return min(os.cpu_count() or 1, 64)

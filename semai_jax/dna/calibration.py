@@ -81,7 +81,7 @@ def _other_strand_chances(drawn: Alignments) -> Counts | None:
         return None
 
     def by_read(values: Counts) -> Counts:
-        return np.bincount(reads, values, len(drawn.counts))
+        return np.bincount(reads, values, len(drawn.counts)).astype(np.float64, copy=False)
 
     # A purine on one strand is a pyrimidine on the other, which breaks the symmetry.
     odds = 0.5 * by_read(np.where(features >> 2 & 1, 1.0, -1.0))

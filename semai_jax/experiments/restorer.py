@@ -127,9 +127,8 @@ class RestorerTask:
             return jnp.mean(weight * (error**2).reshape(len(error), -1).mean(1))
 
         def loss(variables: Variables) -> tuple[Array, tuple[Metrics, Variables]]:
-            left = relative(
-                error - self._network.apply(variables, batch["decoded"], batch["level"])
-            )
+            change = jnp.asarray(self._network.apply(variables, batch["decoded"], batch["level"]))
+            left = relative(error - change)
             return left, ({"gain_db": 10 * jnp.log10(relative(error) / left)}, {})
 
         return descend(state, self._optimizer, loss)
