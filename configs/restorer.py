@@ -3,7 +3,7 @@
 python -m semai_jax.main --config=configs/restorer.py[:shipped] [--config.data.path=DIR]
 
 The plain config takes about 2 minutes on two cores. `:shipped` made the shipped weights; its
-model card is docs/restorer.md.
+model card is semai_jax/weights/restorer/README.md.
 """
 
 from semai_jax.experiments.restorer import Config

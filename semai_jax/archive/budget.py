@@ -4,7 +4,7 @@ import bisect
 import dataclasses
 import logging
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from tqdm import tqdm
 
@@ -32,7 +32,8 @@ _log = logging.getLogger(__name__)
 DEFAULT_RATE = 0.25
 GOOD_PSNR = 35.0  # For pictures too small for the default rate.
 
-_BYTES_PER_NUCLEOTIDE = 0.2  # In a large pool at the default loss.
+_BYTES_PER_NUCLEOTIDE = 0.22  # In a large pool, before parity.
+_SMALL_PIXELS = 512**2  # No larger picture is let off the default rate.
 _PREVIEW_SHARE = 0.019  # Of a photo's bytes: about 22 dB at the default rate.
 _FIXED_PIXELS = 4096  # Added to each photo's claim on the budget, for its headers.
 _SLACK = 0.06  # How far a photo may miss its share, if the photos after it can make that up.
@@ -61,6 +62,8 @@ class Packer:
         self._pixels = sum(photo.pixels for photo in self.photos)
         # Previews come back from 60% of the oligos that the detail needs: a 46% loss by default.
         self._losses = min(1 - 0.6 * (1 - self.loss), MAX_LOSS), self.loss
+        # The largest photo comes last, to use up what is left.
+        self._order = sorted(range(len(self.photos)), key=lambda number: self.photos[number].pixels)
         self._others = sizes_of(self.others)
 
     def rate_of(self, entries: Sequence[Entry]) -> float:
@@ -81,16 +84,16 @@ class Packer:
         return _in_order(entries)
 
     def at_default_rate(self) -> list[Entry]:
-        worthwhile = DEFAULT_RATE * self._pixels * _BYTES_PER_NUCLEOTIDE / 4
-        if self._room(DEFAULT_RATE, [(0, 0)] * len(self.photos)) >= worthwhile:
-            entries = self._fit(DEFAULT_RATE)
-            if self.rate_of(entries) <= DEFAULT_RATE:
-                return entries
+        room = self._room(DEFAULT_RATE, [(0, 0)] * len(self.photos))
+        useful = room / (DEFAULT_RATE * self._pixels * _BYTES_PER_NUCLEOTIDE * (1 - self.loss))
+        if useful >= 1 / 3 or self._pixels > _SMALL_PIXELS * len(self.photos):
+            if useful < 1 / 2:
+                _log.info("most of this pool is overhead; --psnr asks for a better picture")
+            return self.at_rate(DEFAULT_RATE)
         entries = self.at_psnr(GOOD_PSNR)
         _log.warning(
-            "%g nucleotides per pixel would not cover the pool's fixed cost for so few pixels, so "
-            "this is the smallest pool that gives %g dB: %.3g nucleotides per pixel",
-            *(DEFAULT_RATE, GOOD_PSNR, self.rate_of(entries)),
+            f"{DEFAULT_RATE} nucleotides per pixel would not cover the pool's fixed cost for so "
+            f"few pixels, so this is the smallest pool that gives {GOOD_PSNR:g} dB"
         )
         return entries
 
@@ -99,7 +102,8 @@ class Packer:
         if (least := self.rate_of(entries)) > rate:
             scale = 10 ** (2 - math.floor(math.log10(least)))
             raise UsageError(
-                f"a rate of {rate:g} is too low for these pictures and the pool's fixed cost; "
+                f"a rate of {rate:g} is too low for the pool's fixed cost and these pictures at "
+                "their coarsest, with any transparency and colour profiles; "
                 f"the minimum is {math.ceil(least * scale) / scale:g} nucleotides per pixel"
             )
         return entries
@@ -124,30 +128,28 @@ class Packer:
         self, rate: float, floors: Sequence[tuple[int, int]], preview_share: float
     ) -> list[Entry]:
         """Encodes each photo to its share of what is left, so that unused bytes pass on."""
-        sizes, entries = list(floors), {}
-        claims = {number: photo.pixels + _FIXED_PIXELS for number, photo in enumerate(self.photos)}
+        claims = [photo.pixels + _FIXED_PIXELS for photo in self.photos]
+        unmet = sum(claims)
+        entries: dict[int, Entry] = {}
+        preview_bytes = preview_share * self._room(rate, floors) / unmet
+        sizes = [(p + int(preview_bytes * c), d) for (p, d), c in zip(floors, claims, strict=True)]
         room = self._room(rate, sizes)
-        preview_sizes = {
-            n: int(preview_share * room * c / sum(claims.values())) for n, c in claims.items()
-        }
-        sizes = [(preview + preview_sizes[n], detail) for n, (preview, detail) in enumerate(sizes)]
         for number, kept, encoder in self._encoders():
-            preview = encoder.preview(preview_sizes[number])
-            floor = floors[number][1]
+            preview = encoder.preview(int(preview_bytes * claims[number]))
+            floor, waiting = floors[number][1], len(claims) - len(entries)
             sizes[number] = len(to_bytes(preview)), floor
-            share = claims[number] / sum(claims.values())
-            slack = _SLACK if len(claims) > 1 and preview_share else 0.0
-            result = encoder.within(floor + int(share * self._room(rate, sizes, claims)), slack)
+            if waiting.bit_count() == 1:  # Planning takes time, so it is exact only now and then.
+                room = self._room(rate, sizes)
+            slack = _SLACK if waiting > 1 and preview_share else 0.0
+            result = encoder.within(floor + room * claims[number] // unmet, slack)
             entries[number] = self._entry(number, kept, preview, result)
             sizes[number] = sizes[number][0], len(entries[number].parts[1].data)
-            del claims[number]
+            room, unmet = room - (sizes[number][1] - floor), unmet - claims[number]
         return _in_order(entries)
 
-    def _room(
-        self, rate: float, sizes: Sequence[tuple[int, int]], waiting: Iterable[int] | None = None
-    ) -> int:
+    def _room(self, rate: float, sizes: Sequence[tuple[int, int]]) -> int:
         """The most bytes that the details can grow by within the rate; -1 if they are over it."""
-        growing = max(waiting or range(len(sizes)), key=lambda number: self.photos[number].pixels)
+        growing = self._order[-1]
 
         def over(extra: int) -> bool:
             entries = [
@@ -170,12 +172,11 @@ class Packer:
         return bisect.bisect_left(range(most), True, key=over) - 1
 
     def _encoders(self) -> Iterator[tuple[int, Kept, Encoder]]:
-        """One photo in memory at a time. The largest comes last, to use up what is left."""
-        order = sorted(range(len(self.photos)), key=lambda number: self.photos[number].pixels)
+        """One photo in memory at a time."""
         with tqdm(
-            desc="encoding", total=len(order), unit="photo", leave=False, disable=None
+            desc="encoding", total=len(self._order), unit="photo", leave=False, disable=None
         ) as bar:
-            for number in order:
+            for number in self._order:
                 kept = self.keeper(self.photos[number])
 
                 def tick(level: int) -> None:

@@ -4,6 +4,7 @@ Training moves on and prunes its checkpoints, so the model is frozen beside the 
 names it by hash.
 """
 
+import logging
 import math
 import tempfile
 from pathlib import Path
@@ -19,6 +20,8 @@ from semai_jax.files import PathLike
 from semai_jax.images.io import Picture, to_png
 from semai_jax.pool.plan import Entry, Part
 from semai_jax.pool.recovery import RecoveredEntry
+
+_log = logging.getLogger(__name__)
 
 NAME = "learned"
 
@@ -37,6 +40,12 @@ class Model:
         self._checkpoint = checkpoints.load(checkpoints.locate(source))
         self._codec = Codec.of(self._checkpoint, source)
         self.hash = self._checkpoint.digest()[:_HASH_BYTES]
+
+    def warn_of_mismatch(self, keep: str) -> None:
+        if self._codec.mode == "resize":
+            _log.warning("this codec was trained on thumbnails, and is given full-size tiles")
+        if self._codec.extract and keep != "subject":
+            _log.warning("this codec was trained on subjects alone; --keep subject gives it those")
 
     def pack(self, name: str, picture: Picture, loss: float) -> tuple[Entry, Picture]:
         """The entry of a picture at its full size, and what that decodes to."""

@@ -5,12 +5,12 @@ import dataclasses
 import logging
 import math
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from semai_jax.archive import layered, learned, raw
-from semai_jax.archive.names import printable
-from semai_jax.archive.photos import KEEP, Keeper, Kept, Photo, StoredPhoto, as_photo
+from semai_jax.archive.names import printable, safe_names
+from semai_jax.archive.photos import KEEP, Keeper, Kept, Photo, StoredPhoto, as_photo, with_suffix
 from semai_jax.archive.sources import Source
 from semai_jax.errors import InputError, UsageError
 from semai_jax.files import PathLike, output_file, unique_stems
@@ -19,6 +19,23 @@ from semai_jax.images.io import Picture, to_png
 from semai_jax.pool.plan import Entry, Layout, added_nucleotides, sizes_of
 
 _log = logging.getLogger(__name__)
+
+_OTHER_PICTURES = {
+    ".arw",
+    ".cr2",
+    ".cr3",
+    ".dng",
+    ".heic",
+    ".heif",
+    ".jp2",
+    ".jxl",
+    ".mpo",
+    ".nef",
+    ".orf",
+    ".psd",
+    ".raf",
+    ".rw2",
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,20 +89,27 @@ def pack(
     options: PhotoOptions,
     layout: Layout,
     loss: float,
+    out: Path,
     outputs: contextlib.ExitStack,
     force: bool,
 ) -> Packed:
     """Previews are staged in `outputs`, so that they appear only if the pool does."""
     model = _model(codec)
-    photos, others = _sort(sources, codec)
+    photos, others = _sort(sources, codec, options.keep)
+    _refuse_inputs([out], [source.path for source in others])
+    photos = _named_apart(photos, others)
     exact = raw.pack(others, loss)
     if not photos:
+        if options.preview:
+            _log.warning("no preview is written, since every file comes back exactly")
         return Packed(exact, [], None, None)
 
     keeper = Keeper(options.keep, options.mask)
-    keeper.check_masks(photos)
+    masks = keeper.match_masks(photos)
     paths = options.previews(photos)
-    refuse_inputs(paths, sources)
+    _refuse_inputs([out, *paths], [*masks, *(source.path for source in sources)])
+    if out.resolve() in map(Path.resolve, paths):
+        raise UsageError(f"{out} is named for both the pool and the preview")
     previews = [outputs.enter_context(output_file(path, force=force)) for path in paths]
     scores: dict[int, StoredPhoto] = {}
 
@@ -95,6 +119,7 @@ def pack(
             previews[number].write_bytes(to_png(decoded))
 
     if model:
+        model.warn_of_mismatch(options.keep)
         entries = []
         for number, kept in enumerate(map(keeper, photos)):
             kept = kept.flattened()
@@ -111,15 +136,29 @@ def pack(
             entries = packer.at_rate(options.rate) if options.rate else packer.at_default_rate()
     nucleotides = added_nucleotides(sizes_of(entries), sizes_of(exact), layout)
     rate = nucleotides / sum(photo.pixels for photo in photos)
-    # Raw files come first, so that they keep their names if a photo's PNG would take one.
     return Packed(exact + entries, [scores[n] for n in range(len(photos))], rate, model)
 
 
-def refuse_inputs(paths: Sequence[Path], sources: Sequence[Source]) -> None:
-    """Not even --force writes over a file that is being stored."""
-    for path in filter(Path.exists, paths):
-        if any(source.path.samefile(path) for source in sources):
+def _refuse_inputs(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
+    """Not even --force writes over a file that is being read."""
+    read = {(status.st_dev, status.st_ino) for status in map(Path.stat, inputs)}
+    for path in filter(Path.exists, outputs):
+        if (path.stat().st_dev, path.stat().st_ino) in read:
             raise InputError(f"{path} is one of the files to store; write elsewhere")
+
+
+def _named_apart(photos: list[Photo], others: Sequence[Source]) -> list[Photo]:
+    """Renames a photo whose PNG would take another file's name, as x.jpg would beside x.png."""
+    pngs_first = sorted(photos, key=lambda photo: not photo.source.name.lower().endswith(".png"))
+    wanted = [with_suffix(photo.source.name, ".png") for photo in pngs_first]
+    given = safe_names([*(source.name for source in others), *wanted])[len(others) :]
+    renamed = {}
+    for photo, png, free in zip(pngs_first, wanted, given, strict=True):
+        if free != png:
+            name = with_suffix(free, PurePosixPath(photo.source.name).suffix)
+            _log.warning("%s is stored as %s", printable(str(photo.source.path)), name)
+            renamed[photo] = photo._replace(source=photo.source._replace(name=name))
+    return [renamed.get(photo, photo) for photo in photos]
 
 
 def _model(codec: str | None) -> learned.Model | None:
@@ -130,7 +169,9 @@ def _model(codec: str | None) -> learned.Model | None:
     return learned.Model(codec)
 
 
-def _sort(sources: Sequence[Source], codec: str | None) -> tuple[list[Photo], list[Source]]:
+def _sort(
+    sources: Sequence[Source], codec: str | None, keep: str
+) -> tuple[list[Photo], list[Source]]:
     """The files for a picture codec, and those that go as they are."""
     if codec == raw.NAME:
         return [], list(sources)
@@ -141,6 +182,12 @@ def _sort(sources: Sequence[Source], codec: str | None) -> tuple[list[Photo], li
         except InputError as reason:
             if codec:
                 raise InputError(f"{reason}, so only --codec raw can store it") from None
-            _log.info("%s, so it is stored raw: bit for bit", printable(str(reason)))
+            if keep != "all" and source.path.suffix.lower() in SUFFIXES | _OTHER_PICTURES:
+                raise InputError(
+                    f"{reason}, so --keep {keep} cannot leave out its background"
+                ) from None
+            _log.info(
+                "%s, so it is stored raw: bit for bit, metadata and all", printable(str(reason))
+            )
             others.append(source)
     return photos, others

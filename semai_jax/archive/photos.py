@@ -1,5 +1,6 @@
 """The photographs among the files to store: what to keep of each, and how well it comes back."""
 
+import collections
 import dataclasses
 import functools
 import logging
@@ -17,7 +18,7 @@ from semai_jax.codecs import av1, layered
 from semai_jax.errors import InputError
 from semai_jax.files import PathLike
 from semai_jax.images.datasets import list_pictures
-from semai_jax.images.io import Picture, read_header, read_picture
+from semai_jax.images.io import Picture, Pixels, read_header, read_picture
 from semai_jax.images.painting import coarsen_around
 from semai_jax.images.quality import psnr, ssim
 
@@ -78,6 +79,11 @@ class Kept(NamedTuple):
     def flattened(self) -> "Kept":
         """For a codec that holds only sRGB: a lone subject goes on black, as in the paper."""
 
+        if self.keep != "subject" and self.picture.alpha is not None:
+            raise InputError(
+                f"{printable(self.name)} has transparency, which a trained codec would lose"
+            )
+
         def flat(picture: Picture) -> Picture:
             colour = picture.rgb()
             if self.keep == "subject" and self.subject is not None:
@@ -94,7 +100,7 @@ class Kept(NamedTuple):
             colour.shape[0],
             self.keep,
             psnr(colour, decoded.colour, visible),
-            ssim(colour if visible is None else colour * visible[..., None], decoded.colour),
+            ssim(colour, _shown_over(decoded.colour, colour, visible), visible),
             None if self.subject is None else psnr(colour, decoded.colour, self.subject),
             None if self.subject is None else float(self.subject.mean()),
         )
@@ -124,12 +130,19 @@ class Keeper:
             kept = dataclasses.replace(picture, colour=coarsen_around(picture.colour, subject))
         return Kept(name, self.keep, picture, kept, subject)
 
-    def check_masks(self, photos: Sequence[Photo]) -> None:
-        """Fails now, and not after the first photos have been encoded."""
-        if self.mask is not None and len(photos) > 1 and not Path(self.mask).is_dir():
+    def match_masks(self, photos: Sequence[Photo]) -> list[Path]:
+        """Finds and checks each photo's own mask now, and not after the first have been encoded."""
+        if self.mask is None:
+            return []
+        if Path(self.mask).is_dir():
+            self._masks = _match(photos, Path(self.mask))
+        elif len(photos) > 1:
             raise InputError("for several photos, --mask takes a folder with a mask for each")
-        for photo in photos if self.mask is not None else ():
+        else:
+            self._masks = {photos[0].source.path: Path(self.mask)}
+        for photo in photos:
             self._own_mask(photo)
+        return list(self._masks.values())
 
     def _subject(self, photo: Photo, picture: Picture) -> NDArray[np.bool_] | None:
         if self.mask is not None:
@@ -137,25 +150,37 @@ class Keeper:
         return None if self.keep == "all" else self._finder(picture.rgb())
 
     def _own_mask(self, photo: Photo) -> NDArray[np.bool_]:
-        path = Path(self.mask or "")
-        if path.is_dir():
-            stem = photo.source.path.stem
-            found = self._masks.get(f"{stem}.mask".casefold()) or self._masks.get(stem.casefold())
-            if found is None or found.samefile(photo.source.path):
-                raise InputError(f"{path} has no mask for {photo.source.path}; add {stem}.mask.png")
-            path = found
+        path = self._masks[photo.source.path]
         mask = semantic.read_mask(path, photo.facts[:2])
         if not mask.any():
             raise InputError(f"the mask {path} marks no subject; paint it white on black")
         return mask
 
     @functools.cached_property
-    def _masks(self) -> dict[str, Path]:
-        return {path.stem.casefold(): path for path in list_pictures(self.mask or "")}
-
-    @functools.cached_property
     def _finder(self) -> "semantic.SubjectFinder":
         return semantic.SubjectFinder.load()
+
+
+def _match(photos: Sequence[Photo], folder: Path) -> dict[Path, Path]:
+    """Each photo's STEM.mask.* or STEM.*. A wrong mask loses the subject, so none is guessed."""
+    paths = [photo.source.path for photo in photos]
+    own, masks = set(map(Path.resolve, paths)), collections.defaultdict(list)
+    for mask in list_pictures(folder):
+        if mask.resolve() not in own:
+            masks[mask.stem.casefold()].append(mask)
+    stems = collections.Counter(path.stem.casefold() for path in paths)
+    matches = {}
+    for path in paths:
+        stem = path.stem.casefold()
+        found = masks[f"{stem}.mask"] or masks[stem]
+        if not found:
+            raise InputError(f"{folder} has no mask for {path}; add {path.stem}.mask.png")
+        if stems[stem] > 1 or len(found) > 1:
+            raise InputError(
+                f"several photos or masks are named {path.stem}; give each its own name"
+            )
+        matches[path] = found[0]
+    return matches
 
 
 def as_photo(source: Source) -> Photo:
@@ -177,6 +202,11 @@ def as_photo(source: Source) -> Photo:
 def with_suffix(name: str, suffix: str) -> str:
     """The name that a photo comes back under."""
     return name.removesuffix(PurePosixPath(name).suffix) + suffix
+
+
+def _shown_over(copy: Pixels, original: Pixels, visible: NDArray[np.bool_] | None) -> Pixels:
+    """Keeps the black under hidden pixels out of the windows that SSIM compares."""
+    return copy if visible is None else np.where(visible[..., None], copy, original)
 
 
 def _visible(picture: Picture) -> NDArray[np.bool_] | None:

@@ -2,6 +2,9 @@
 
 import dataclasses
 import functools
+import itertools
+import shutil
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import Literal
@@ -10,6 +13,7 @@ from tqdm import tqdm
 
 from semai_jax.archive import layered, learned, raw
 from semai_jax.archive.names import printable, safe_names
+from semai_jax.archive.photos import with_suffix
 from semai_jax.archive.restored import Restored
 from semai_jax.dna.ragged import Reads
 from semai_jax.errors import InputError
@@ -147,51 +151,77 @@ def _why_no_pool(decoded: Decoded, total: int, with_primers: int) -> str:
 def _write_files(
     decoded: Decoded, wanted: set[str], codecs: dict[str, Unpack], out: Path, force: bool
 ) -> list[RetrievedFile]:
-    held = [entry.name for pool in decoded.pools for entry in pool.entries]
+    held = [entry for pool in decoded.pools for entry in pool.entries]
     if unknown := wanted.difference(*map(_aliases, held)):
-        listed = printable(", ".join(held[:10])) + (", ..." if len(held) > 10 else "")
+        listed = printable(", ".join(e.name for e in held[:10])) + (
+            ", ..." if len(held) > 10 else ""
+        )
         raise InputError(f"no file is named {min(unknown)!r}; the reads hold {listed}")
 
-    files: list[RetrievedFile] = []
-    contents: dict[Path, bytes] = {}
-    for pool in decoded.pools:
-        folder = out / pool.report.pool if len(decoded.pools) > 1 else out
-        entries = [entry for entry in pool.entries if not wanted or wanted & _aliases(entry.name)]
-        unpacked = [
-            _unpack(entry, codecs)
-            for entry in tqdm(entries, "decoding", delay=2, leave=False, disable=None)
-        ]
-        names = iter(safe_names(file.name for restored, _ in unpacked for file in restored))
-        for entry, (restored, fault) in zip(entries, unpacked, strict=True):
-            written = {folder / next(names): file.data for file in restored}
-            contents |= written
-            files.append(_outcome(pool.report.pool, entry, restored, list(written), fault))
+    chosen = [
+        (pool, out / pool.report.pool if len(decoded.pools) > 1 else out, entries)
+        for pool in decoded.pools
+        if (entries := [e for e in pool.entries if not wanted or wanted & _aliases(e)])
+    ]
+    for _, folder, entries in chosen:  # Decoding photos is slow, so what is foreseen fails first.
+        back = (e for e in entries if any(part.data is not None for part in e.parts))
+        _check_paths([folder / name for name in safe_names(map(_usual_name, back))], out, force)
 
-    for path in contents:
+    files: list[RetrievedFile] = []
+    with tempfile.TemporaryDirectory() as scratch:
+        spools = (Path(scratch, str(number)) for number in itertools.count())
+        contents: dict[Path, Path] = {}
+        for pool, folder, entries in chosen:
+            progress = tqdm(entries, "decoding", delay=2, leave=False, disable=None)
+            unpacked = [_unpack(entry, codecs, spools) for entry in progress]
+            names = iter(
+                safe_names(file.name for restored, _ in unpacked for file in restored.values())
+            )
+            for entry, (restored, fault) in zip(entries, unpacked, strict=True):
+                written = {folder / next(names): spool for spool in restored}
+                contents |= written
+                files.append(
+                    _outcome(pool.report.pool, entry, [*restored.values()], [*written], fault)
+                )
+        _check_paths(list(contents), out, force)
+        for path, spool in contents.items():
+            with output_file(path, force=force) as staged:
+                shutil.move(spool, staged)
+    return files
+
+
+def _check_paths(paths: list[Path], out: Path, force: bool) -> None:
+    for path in paths:
         if not path.resolve().is_relative_to(out.resolve()):
             raise InputError(f"{path} leads out of {out} through a link; choose another folder")
         if blocker := next((above for above in path.parents if above.is_file()), None):
             raise InputError(f"{blocker} is not a folder")
-    refuse_overwrite(*contents, force=force)
-    for path, data in contents.items():
-        with output_file(path, force=force) as scratch:
-            scratch.write_bytes(data)
-    return files
+    refuse_overwrite(*paths, force=force)
 
 
-def _aliases(name: str) -> set[str]:
-    path = PurePosixPath(name)
-    return {name, path.name, path.stem}
+def _usual_name(entry: RecoveredEntry) -> str:
+    is_photo = entry.codec in (layered.NAME, learned.NAME)
+    return with_suffix(entry.name, ".png") if is_photo else entry.name
 
 
-def _unpack(entry: RecoveredEntry, codecs: dict[str, Unpack]) -> tuple[list[Restored], str]:
-    """One entry that cannot be opened does not keep the others from being written."""
+def _aliases(entry: RecoveredEntry) -> set[str]:
+    paths = map(PurePosixPath, (entry.name, _usual_name(entry)))
+    return {entry.name, *(alias for path in paths for alias in (str(path), path.name, path.stem))}
+
+
+def _unpack(
+    entry: RecoveredEntry, codecs: dict[str, Unpack], spools: Iterator[Path]
+) -> tuple[dict[Path, Restored], str]:
+    """An entry's files, by where their bytes wait on disk; or why it did not open."""
     if entry.codec not in codecs:
-        return [], f"this version has no codec {entry.codec!r}; upgrade semai_jax"
+        return {}, f"this version has no codec {entry.codec!r}; upgrade semai_jax"
     try:
-        return codecs[entry.codec](entry), ""
-    except InputError as error:
-        return [], str(error)
+        restored = dict(zip(codecs[entry.codec](entry), spools, strict=False))
+    except InputError as error:  # The other entries are still written.
+        return {}, str(error)
+    for file, spool in restored.items():
+        spool.write_bytes(file.data)
+    return {spool: file._replace(data=b"") for file, spool in restored.items()}, ""
 
 
 def _outcome(

@@ -8,11 +8,11 @@ from pathlib import Path
 from statistics import fmean
 
 from semai_jax.archive.contents import StoredFile, stored_files, table
-from semai_jax.archive.packing import PhotoOptions, pack, refuse_inputs
+from semai_jax.archive.packing import PhotoOptions, pack
 from semai_jax.archive.photos import StoredPhoto
 from semai_jax.archive.sources import gather
 from semai_jax.errors import InputError
-from semai_jax.files import PathLike, output_file, refuse_overwrite
+from semai_jax.files import PathLike, output_file
 from semai_jax.pool.decode import decode
 from semai_jax.pool.description import pool_name
 from semai_jax.pool.encode import Pool, encode
@@ -99,12 +99,10 @@ def store(
     options.check(codec)
     check_loss(loss)
     sources = gather(files)
-    refuse_inputs([Path(out)], sources)
-    refuse_overwrite(out, force=force)
 
     with contextlib.ExitStack() as outputs:
         scratch = outputs.enter_context(output_file(out, force=force))
-        packed = pack(sources, codec, options, layout, loss, outputs, force)
+        packed = pack(sources, codec, options, layout, loss, Path(out), outputs, force)
         pool = encode(packed.entries, layout)
         _verify(pool, packed.entries)
         write_oligos(pool, scratch)

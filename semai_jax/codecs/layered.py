@@ -1,4 +1,4 @@
-"""The layered photo codec's bytes, and the way back from them. docs/photos.md specifies them.
+"""The layered photo codec's bytes, and the way back from them. docs/photo-format.md specifies them.
 
 A photo is a few facts, a tiny preview and a detail layer. Either layer decodes without the other.
 """

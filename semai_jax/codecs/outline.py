@@ -1,7 +1,7 @@
 """Two-level masks, coded exactly, at a little over a bit for each pixel of their outline.
 
 An adaptive binary arithmetic coder predicts each pixel from ten that came before it. It uses whole
-numbers only, so it decodes alike on every machine. docs/photos.md specifies it.
+numbers only, so it decodes alike on every machine. docs/photo-format.md specifies it.
 """
 
 import numba

@@ -14,6 +14,7 @@ import tqdm
 from jax import Array
 from numpy.typing import NDArray
 
+from semai_jax.images.datasets import fingerprint
 from semai_jax.images.io import Pixels, read_header, resize
 from semai_jax.semantic.asi import Asi, AsiSettings, Attention, Channels, coverage, to_cells
 from semai_jax.semantic.datasets import Pair, background, split_pairs
@@ -122,13 +123,14 @@ class AsiTask:
         self._optimizer = make_optimizer(config.train)
         self._finder = make_model(config, {})
         train, self._test = split_pairs(config.data.path, config.data.test_path)
+        self.fingerprint = fingerprint([p.mask for p in train], [p.mask for p in self._test])
         for pair in train + self._test:  # Names most unreadable files before any slow work.
             read_header(pair.picture)
             read_header(pair.mask)
 
         self._sources: list[tuple[Pair, bool]] = []
         backgrounds = 0
-        for number, pair in enumerate(tqdm.tqdm(train, "segmenting", mininterval=1, delay=2), 1):
+        for number, pair in enumerate(tqdm.tqdm(train, "segmenting", disable=None), 1):
             labelled = pair.read()
             self._signature = self._finder.knowledge(labelled.pixels).signature
             self._sources.append((pair, False))

@@ -16,7 +16,7 @@ from semai_jax.codecs.vaeu_qc import VaeuQc
 from semai_jax.experiments.scoring import Evaluation, round_trip, score
 from semai_jax.experiments.subjects import Subjects
 from semai_jax.images.crops import CropStream
-from semai_jax.images.datasets import split_pictures
+from semai_jax.images.datasets import fingerprint, split_pictures
 from semai_jax.images.io import Pixels, read_header, read_rgb, read_thumbnail, resize
 from semai_jax.training import config as base
 from semai_jax.training.config import require, require_choice
@@ -102,6 +102,7 @@ class CodecTask:
 
         size, resized = config.codec.tile_size, config.data.mode == "resize"
         self._split = split_pictures(config.data.path, config.data.test_path)
+        self.fingerprint = fingerprint(*self._split)
         # Reading every header names most unreadable files now, and not hours into the run.
         areas = [read_header(path).pixels for path in self._split.train + self._split.test]
         self._subjects = Subjects("--config.data.extract=False") if config.data.extract else None

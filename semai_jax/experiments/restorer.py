@@ -17,7 +17,7 @@ from semai_jax.codecs import av1
 from semai_jax.codecs.restorer import GRID, Restorer, RestorerSettings, RestoringNetwork
 from semai_jax.files import output_file
 from semai_jax.images.crops import CropStream
-from semai_jax.images.datasets import split_pictures
+from semai_jax.images.datasets import fingerprint, split_pictures
 from semai_jax.images.io import Pixels, read_rgb
 from semai_jax.images.quality import psnr
 from semai_jax.runtime import cache_folder
@@ -91,6 +91,7 @@ class RestorerTask:
         self._restorer = make_model(config, {})
         data = config.data
         split = split_pictures(data.path, data.test_path)
+        self.fingerprint = fingerprint(*split)
         self._test = [(path, 0) for path in split.test]
         train = [(path, version) for version in range(data.versions) for path in split.train]
         self._stream = CropStream(

@@ -15,10 +15,11 @@ from jax import Array
 from semai_jax.codecs.trained import Codec
 from semai_jax.dna.bases import Bases, to_text
 from semai_jax.dna.constraints import Biology, BiologyTally
+from semai_jax.errors import UsageError
 from semai_jax.experiments.subjects import Subjects
 from semai_jax.files import PathLike, output_file, refuse_overwrite, unique_stems
 from semai_jax.images.datasets import pictures_to_score
-from semai_jax.images.io import Pixels, read_header, read_rgb, write_png
+from semai_jax.images.io import Picture, Pixels, read_header, read_rgb, to_png
 from semai_jax.images.quality import psnr, ssim
 from semai_jax.semantic.masks import Mask, semantic_picture
 from semai_jax.training.config import require, require_choice
@@ -87,6 +88,8 @@ def evaluate(
       force: overwrite files in `save`.
     """
     require(0 <= seed < 2**32, f"the seed must be from 0 to 2**32 - 1, not {seed}")
+    if save and Path(save).resolve().is_relative_to(Path(images).resolve()):
+        raise UsageError(f"{save} is inside {images}, so a later run would score what is saved")
     paths = pictures_to_score(images)
     for path in paths:
         read_header(path)
@@ -149,8 +152,9 @@ def score(
             bases, area = bases + strands.size, area + original[..., 0].size
             if save:
                 name = names[number]
-                write_png(save / f"{name}.original.png", original, force=force)
-                write_png(save / f"{name}.decoded.png", decoded, force=force)
+                for kind, pixels in (("original", original), ("decoded", decoded)):
+                    staged = output_file(save / f"{name}.{kind}.png", force=force)
+                    stack.enter_context(staged).write_bytes(to_png(Picture(pixels)))
                 label = quote(name, errors="surrogateescape")
                 for tile, strand in np.ndindex(strands.shape[:2]):
                     fasta.write(f">{label}/{tile}/{strand}\n{to_text(strands[tile, strand])}\n")

@@ -25,7 +25,7 @@ class Subjects:
         self._outlines: dict[Path, bytes | None] = {}
 
     def find_all(self, paths: Sequence[Path]) -> None:
-        for path in tqdm.tqdm(paths, "finding subjects", unit="picture", delay=2, leave=False):
+        for path in tqdm.tqdm(paths, "finding subjects", unit="picture", leave=False, disable=None):
             self.mask(path, read_rgb(path))
         if whole := sum(self._outlines[path] is None for path in paths):
             logger.info(

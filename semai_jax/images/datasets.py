@@ -3,6 +3,7 @@
 import collections
 import hashlib
 import importlib.resources
+import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -115,3 +116,9 @@ def without_copies(paths: Sequence[Path], others: Sequence[Path]) -> list[Path]:
 
 def _digest(path: Path) -> bytes:
     return hashlib.sha256(path.read_bytes()).digest()
+
+
+def fingerprint(train: Sequence[Path], test: Sequence[Path]) -> str:
+    """Changes if the training or test files do, but not if their folder moves."""
+    files = [[(path.name, path.stat().st_size) for path in paths] for paths in (train, test)]
+    return hashlib.sha256(json.dumps(files).encode()).hexdigest()[:16]

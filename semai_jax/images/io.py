@@ -3,14 +3,15 @@
 import contextlib
 import dataclasses
 import io
+import re
 import warnings
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageCms, ImageFile, ImageOps, TiffImagePlugin
+from PIL import ExifTags, Image, ImageCms, ImageFile, TiffImagePlugin
 
 from semai_jax.errors import InputError
 from semai_jax.files import PathLike, output_file
@@ -19,7 +20,15 @@ Pixels = NDArray[np.uint8]  # [height, width, channels]
 
 MAX_PIXELS = 160_000_000
 _FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "TIFF", "BMP", "GIF", "PPM")
-EXIF_DATE = "%Y:%m:%d %H:%M:%S"
+_TURNS = {  # By EXIF orientation.
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,7 +55,7 @@ class Picture:
         if self.taken:
             exif = Image.Exif()
             details = exif.get_ifd(ExifTags.IFD.Exif)
-            details[ExifTags.Base.DateTimeOriginal] = self.taken.strftime(EXIF_DATE)
+            details[ExifTags.Base.DateTimeOriginal] = self.taken.isoformat(" ").replace("-", ":")
             options["exif"] = exif.tobytes()
         return options
 
@@ -83,10 +92,10 @@ def read_picture(path: PathLike, *, at_least: int | None = None) -> Picture:
         if at_least:
             file.draft(None, (at_least, at_least))
         file.load()
-        taken = _date_taken(file)
+        turn, taken = _read_exif(file)
         profile = file.info.get("icc_profile")
-        ImageOps.exif_transpose(file, in_place=True)
-        image = _to_8_bits(file) if _is_deep(file) else file
+        image = file if turn is None else file.transpose(turn)
+        image = _to_8_bits(image) if _is_deep(image) else image
         alpha = np.asarray(image.convert("RGBA"))[..., 3] if image.has_transparency_data else None
         if image.mode == "CMYK" and profile:
             image, profile = _to_srgb(image, profile), None
@@ -129,7 +138,7 @@ def write_png(path: PathLike, picture: Picture | Pixels, *, force: bool) -> None
 @contextlib.contextmanager
 def _opened(path: PathLike) -> Iterator[ImageFile.ImageFile]:
     too_large = InputError(f"{path} is over the limit of {MAX_PIXELS:,} pixels")
-    warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+    warnings.filterwarnings("ignore", module="PIL")  # Of odd EXIF, and of sizes that we check.
     with Path(path).open("rb") as file:
         try:
             with Image.open(file, formats=_FORMATS) as image:
@@ -195,9 +204,14 @@ def _changes_colours(profile: bytes, mode: str) -> bool:
     return bool(np.abs(shown - np.asarray(chart.convert("RGB"))).max() > 2)
 
 
-def _date_taken(image: Image.Image) -> datetime | None:
-    text = image.getexif().get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal)
-    try:
-        return datetime.strptime(str(text).strip("\0 "), EXIF_DATE)
-    except ValueError:  # Cameras with no clock write blanks or zeros.
-        return None
+def _read_exif(image: Image.Image) -> tuple[Image.Transpose | None, datetime | None]:
+    """What turns a picture upright, and when it was taken. As in a viewer, junk counts as none."""
+    turn = taken = None
+    with contextlib.suppress(Exception):  # Pillow's EXIF parser raises many kinds.
+        exif = image.getexif()
+        turn = _TURNS.get(exif.get(ExifTags.Base.Orientation, 1))
+        text = {**exif, **exif.get_ifd(ExifTags.IFD.Exif)}[ExifTags.Base.DateTimeOriginal]
+        # Cameras vary the separators, add a time zone, and call midnight 24:00.
+        year, month, day, hour, minute, second = map(int, re.findall(r"\d+", text)[:6])
+        taken = datetime(year, month, day, hour % 24, minute) + timedelta(seconds=second)
+    return turn, taken

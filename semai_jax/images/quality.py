@@ -9,6 +9,7 @@ from semai_jax.images.io import Pixels
 
 MAX_PSNR = 100.0  # Stands for "identical", so that means and JSON stay finite.
 _WINDOW = 11
+_EDGE = _WINDOW // 2
 _BAND = 512  # Rows scored at a time, which bounds the memory.
 
 
@@ -20,23 +21,31 @@ def psnr(original: Pixels, copy: Pixels, mask: NDArray[np.bool_] | None = None) 
     return min(MAX_PSNR, 10 * math.log10(255**2 * error.size / squares)) if squares else MAX_PSNR
 
 
-def ssim(original: Pixels, copy: Pixels) -> float:
-    """Wang et al. (2004) with an 11-pixel Gaussian window, averaged over the channels."""
+def ssim(original: Pixels, copy: Pixels, mask: NDArray[np.bool_] | None = None) -> float:
+    """Wang et al. (2004) with an 11-pixel Gaussian window, averaged over the channels.
+
+    The mean is over the windows that lie within the picture, or over those centred in the mask.
+    """
     from skimage.metrics import structural_similarity  # Slow to import, and seldom needed.
 
-    padding = [(0, max(0, _WINDOW - side)) for side in original.shape[:2]] + [(0, 0)]
-    original, copy = (np.pad(pixels, padding, mode="symmetric") for pixels in (original, copy))
-    scores, weights = [], []
-    for top in range(0, len(original) - _WINDOW + 1, _BAND):
-        bands = [p[top : top + _BAND + _WINDOW - 1].astype(np.float32) for p in (original, copy)]
-        weights.append(len(bands[0]) - _WINDOW + 1)
-        scores.append(
-            structural_similarity(
-                *bands,
-                channel_axis=2,
-                data_range=255,
-                gaussian_weights=True,
-                use_sample_covariance=False,
-            )
+    if mask is None and min(original.shape[:2]) >= _WINDOW:
+        mask = np.ones(original[_EDGE:-_EDGE, _EDGE:-_EDGE].shape[:2], bool)
+    else:
+        mask = np.ones(original.shape[:2], bool) if mask is None else mask
+        padding = [(_EDGE, _EDGE), (_EDGE, _EDGE), (0, 0)]
+        original, copy = (np.pad(pixels, padding, mode="symmetric") for pixels in (original, copy))
+    total = 0.0
+    for top in range(0, len(mask), _BAND):
+        _, scores = structural_similarity(
+            *(
+                pixels[top : top + _BAND + 2 * _EDGE].astype(np.float32)
+                for pixels in (original, copy)
+            ),
+            channel_axis=2,
+            data_range=255,
+            gaussian_weights=True,
+            use_sample_covariance=False,
+            full=True,
         )
-    return float(np.average(scores, weights=weights))
+        total += scores[_EDGE:-_EDGE, _EDGE:-_EDGE][mask[top : top + _BAND]].sum(dtype=np.float64)
+    return float(total / original.shape[2] / mask.sum()) if mask.any() else 1.0

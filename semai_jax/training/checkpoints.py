@@ -1,7 +1,7 @@
 """Orbax checkpoints that describe themselves.
 
 A checkpoint is a folder with an item for each entry of the state (`variables`, `optimizer`), and
-the JSON item `about`: the format version, the step and the config.
+the JSON item `about`: the format version, the step, the config and the data's fingerprint.
 """
 
 import contextlib
@@ -63,10 +63,12 @@ class Checkpoints:
         """0 if there is no checkpoint."""
         return self._manager.latest_step() or 0
 
-    def save(self, step: int, state: State, config: dict[str, Any]) -> None:
+    def save(self, step: int, state: State, config: dict[str, Any], data: str) -> None:
         """Older checkpoints are pruned only once this one is whole."""
         try:
-            self._manager.save(step, args=_save_args(state, config, step), force=True)
+            self._manager.save(
+                step, args=_save_args(state, step=step, config=config, data=data), force=True
+            )
         except (OSError, ValueError) as error:  # TensorStore reports a full disk as a ValueError.
             raise InputError(
                 f"could not write the checkpoint of step {step} in {self._manager.directory}, "
@@ -129,7 +131,9 @@ def export(checkpoint: Checkpoint, folder: PathLike) -> None:
     config = {**checkpoint.config, "data": data}
     state = {"variables": checkpoint.variables}
     with _checkpointer(ocp.CompositeCheckpointHandler()) as writer:
-        writer.save(Path(folder).resolve(), args=_save_args(state, config, checkpoint.step))
+        writer.save(
+            Path(folder).resolve(), args=_save_args(state, step=checkpoint.step, config=config)
+        )
     for marker in Path(folder).rglob("commit_success.txt"):
         marker.write_bytes(b"")  # Some versions of orbax write the folder's full path in it.
 
@@ -141,8 +145,8 @@ def _checkpointer(handler: ocp.CheckpointHandler) -> ocp.Checkpointer:
     return ocp.Checkpointer(handler, multiprocessing_options=alone)
 
 
-def _save_args(state: State, config: dict[str, Any], step: int) -> ocp.args.Composite:
-    about = ocp.args.JsonSave({"format": FORMAT, "step": step, "config": config})
+def _save_args(state: State, **facts: Any) -> ocp.args.Composite:
+    about = ocp.args.JsonSave({"format": FORMAT, **facts})
     items = {name: ocp.args.StandardSave(tree) for name, tree in state.items()}
     return ocp.args.Composite(about=about, **items)
 

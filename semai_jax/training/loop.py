@@ -38,7 +38,7 @@ def run(task: Task, config: Config, workdir: Path) -> Any | None:
     """
     devices = Devices(config.train.batch_size)
     first_host = jax.process_index() == 0
-    workdirs.check(workdir, config)
+    workdirs.check(workdir, config, task.fingerprint)
     with workdirs.locked(workdir) if first_host else contextlib.nullcontext():
         if first_host:
             workdirs.write_json(workdir / "config.json", as_json(config))
@@ -97,7 +97,7 @@ def _train(
                 values = jax.device_get(state)
                 if not all(np.isfinite(array).all() for array in jax.tree.leaves(values)):
                     raise _diverged("weights are", step, checkpoints)
-                checkpoints.save(step, state, as_json(config))
+                checkpoints.save(step, state, as_json(config), task.fingerprint)
                 if stop:
                     logger.info("stopped and saved at step %d; the same command goes on", step)
                     return None

@@ -19,6 +19,8 @@ Metrics = dict[str, Array]  # Scalars.
 class Task(Protocol):
     """One trainable thing, with its data."""
 
+    fingerprint: str  # Of the data. A run resumes only on the same.
+
     def init(self, key: Array) -> State:
         """A fresh state. Pure: the loop jits it."""
 

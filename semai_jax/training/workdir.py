@@ -14,11 +14,15 @@ from semai_jax.training import checkpoints
 from semai_jax.training.config import Config, as_json, flatten, from_json
 
 _MAY_CHANGE = {"train.steps", "train.checkpoint_every", "train.keep_checkpoints", "train.log_every"}
+_MAY_CHANGE |= {"data.path", "data.test_path"}  # The fingerprint decides.
 _LOCK = ".semai-lock"
 
 
-def check(workdir: Path, config: Config) -> None:
-    """Refuses a folder that holds anything but an earlier part of this same run."""
+def check(workdir: Path, config: Config, data: str | None = None) -> None:
+    """Refuses a folder that holds anything but an earlier part of this same run.
+
+    `data` is the fingerprint of the data, once that is known.
+    """
     checkpoint = checkpoints.latest(workdir)
     if checkpoint == workdir:
         raise UsageError(f"{workdir} is a checkpoint, not a work directory")
@@ -42,6 +46,11 @@ def check(workdir: Path, config: Config) -> None:
                 f"{workdir} was trained with {key}={saved[key]!r}, not {value!r}; "
                 "set it back to resume, or choose another --workdir"
             )
+    if data is not None and data != about.get("data"):
+        raise UsageError(
+            f"{workdir} was trained on other data, or pictures have been added or changed since; "
+            "put them back to resume, or choose another --workdir"
+        )
     if about["step"] > config.train.steps:
         raise UsageError(
             f"{workdir} is already at step {about['step']}, past train.steps={config.train.steps}"

@@ -248,3 +248,33 @@ def test_awkward_files_come_back(semai, shared):
     assert len(list(Path("back").iterdir())) == len(paths) > 10
     for path in paths:
         assert psnr(read_rgb(path), read_rgb(next(Path("back").glob(f"{path.stem}.*")))) > 28, path
+
+
+def test_masks_in_a_folder_are_never_guessed(semai, cat, disc):
+    for folder in ("a", "b", "masks"):
+        Path(folder).mkdir()
+        shutil.copy("mask.png" if folder == "masks" else "cat.png", f"{folder}/CAT.png")
+    options = "--out pool.fasta --keep subject --mask masks --psnr 25"
+    assert "give each its own name" in semai(f"store a b {options}", 1)
+    assert semai(f"store cat.png {options} --json")["photos"][0]["subject_share"] == disc.mean()
+    assert "write elsewhere" in semai(f"store cat.png {options} --preview masks/CAT.png --force", 1)
+
+
+def test_a_background_that_cannot_be_left_out_is_not_stored(semai):
+    Path("phone.HEIC").write_bytes(b"not ours to read")
+    assert "cannot leave out" in semai("store phone.HEIC --out pool.fasta --keep subject", 1)
+
+
+def test_no_photo_comes_back_under_anothers_name(semai, cat):
+    Image.fromarray(cat[:8, :8]).save("x.jpg")
+    Image.fromarray(cat[:9, :9]).save("x.png")
+    assert "x.jpg is stored as x-2.jpg" in semai("store x.jpg x.png --out pool.fasta")
+    for name, side in (("x.png", 9), ("x-2.png", 8)):
+        semai(f"retrieve pool.fasta --out back --only {name}")
+        assert Image.open(f"back/{name}").width == side
+
+
+def test_costly_transparency_does_not_lift_the_default_rate(semai, cat):
+    dither = np.random.default_rng(0).integers(0, 2, cat.shape[:2], np.uint8) * 255
+    Image.fromarray(np.dstack([cat, dither])).save("dithered.png")
+    assert "the minimum is" in semai("store dithered.png --out pool.fasta", 2)

@@ -46,7 +46,7 @@ def test_damaged_streams_give_a_picture_or_one_line(photograph):
 
 
 def plain_outline_decoder(data, height, width):
-    """From docs/photos.md."""
+    """From docs/photo-format.md."""
     stream = iter(data + bytes(height * width + 4))
     value = int.from_bytes(bytes(next(stream) for _ in range(4)))
     low, high, counts, mask = 0, 2**32 - 1, {}, {}

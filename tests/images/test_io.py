@@ -101,3 +101,32 @@ def test_awkward_files_load_as_a_viewer_shows_them(shared):
     deep = {name for name, header in headers.items() if header.deep}
     assert deep == {"basn0g16.png", "basn2c16.png", "rgb-3c-16b.tiff"}
     assert headers["anim.webp"].frames > 1
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("2020-01-02 03:04:05", datetime(2020, 1, 2, 3, 4, 5)),
+        ("2020:01:02 24:04:05+02:00", datetime(2020, 1, 2, 0, 4, 5)),
+        ("0000:00:00 00:00:00", None),
+        ("    :  :     :  :  ", None),
+    ],
+)
+def test_dates_as_cameras_write_them(tmp_path, text, expected):
+    exif = Image.Exif()
+    exif[ExifTags.Base.DateTimeOriginal] = text
+    Image.fromarray(RGB).save(tmp_path / "a.jpg", exif=exif)
+    assert read_picture(tmp_path / "a.jpg").taken == expected
+
+
+@pytest.mark.parametrize("suffix", ["png", "jpg", "webp"])
+def test_damaged_exif_does_not_keep_a_picture_from_loading(tmp_path, suffix):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation], exif[ExifTags.Base.XResolution] = 6, 72
+    exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = "2020:01:02 03:04:05"
+    rng = np.random.default_rng(0)
+    for _ in range(150):
+        damaged = bytearray(exif.tobytes()[: rng.integers(7, 200)])
+        damaged[rng.integers(6, len(damaged))] = rng.integers(8)
+        Image.fromarray(RGB).save(tmp_path / f"a.{suffix}", exif=bytes(damaged))
+        assert read_rgb(tmp_path / f"a.{suffix}").shape in ((6, 9, 3), (9, 6, 3))

@@ -20,6 +20,7 @@ def test_scores_agree_with_reference_libraries(photograph):
     mask = np.zeros(original.shape[:2], bool)
     mask[:100] = True
     assert psnr(original, copy, mask) == psnr(original[:100], copy[:100])
+    assert ssim(original, copy, mask) == pytest.approx(ssim(original[:100], copy[:100]), abs=0.02)
 
 
 def test_identical_and_tiny_pictures(photograph):

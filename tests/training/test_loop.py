@@ -26,6 +26,8 @@ class Fit:
 class Line:
     """Fits y = 3x, with noise from the step's key."""
 
+    fingerprint = "normal"
+
     def __init__(self, config, on_batch=lambda step, x: x):
         self.optimizer, self.on_batch = make_optimizer(config.train), on_batch
 
@@ -130,6 +132,15 @@ def test_another_runs_directory_is_left_untouched(finished, config, cause):
     with pytest.raises(UsageError, match=cause):
         run(finished[0], config)
     assert snapshot(finished[0]) == before
+
+
+def test_changed_data_is_refused_and_moved_data_is_not(finished, monkeypatch):
+    config = line_config()
+    config.data.path = "moved"
+    assert run(finished[0], config) == finished[1]
+    monkeypatch.setattr(Line, "fingerprint", "grown")
+    with pytest.raises(UsageError, match="trained on other data"):
+        run(finished[0])
 
 
 def test_another_programs_files_are_left_untouched(tmp_path):
