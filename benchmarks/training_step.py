@@ -2,11 +2,13 @@
 
 python benchmarks/training_step.py   # needs torch
 
-The programs take turns, so that a busy machine slows them alike.
+Each program has a process of its own, since their thread pools slow each other in a shared one.
 """
 
+import functools
 import statistics
-import time
+import timeit
+from concurrent.futures import ProcessPoolExecutor
 
 import jax
 import numpy as np
@@ -18,7 +20,7 @@ from semai_jax.configs import semai
 from semai_jax.experiments.codec import CodecTask
 from semai_jax.training.devices import Devices
 
-ROUNDS, STEPS = 7, 10
+STEPS = 120
 
 
 class TorchSemAI(nn.Module):
@@ -67,61 +69,56 @@ class TorchSemAI(nn.Module):
         return self.decoder(grid.contiguous(memory_format=layout))
 
 
-def torch_steps(config, batch, layout):
+def torch_step(config, batch, channels_last):
+    layout = torch.channels_last if channels_last else torch.contiguous_format
     network = TorchSemAI(config)
     for part in (network.encoder, network.decoder):
         part.to(memory_format=layout)
     optimizer = torch.optim.Adam(network.parameters(), 1e-3)
     tiles = (torch.tensor(batch).permute(0, 3, 1, 2) / 255).contiguous(memory_format=layout)
 
-    def run():
-        for _ in range(STEPS):
-            optimizer.zero_grad()
-            nn.functional.mse_loss(network(tiles, layout), tiles).backward()
-            optimizer.step()
+    def step(_):
+        optimizer.zero_grad()
+        nn.functional.mse_loss(network(tiles, layout), tiles).backward()
+        optimizer.step()
 
-    run.parameters = sum(weights.numel() for weights in network.parameters())
-    return run
+    return step, sum(weights.numel() for weights in network.parameters())
 
 
-def jax_steps(config, task, batch):
-    devices = Devices(config.train.batch_size)
+def jax_step(config, batch, optimizer):
+    config.train.optimizer = optimizer
+    task, devices = CodecTask(config), Devices(config.train.batch_size)
     state, update = devices.init(task, 0), devices.compile_step(task, 0)
 
-    def run():
+    def step(number):
         nonlocal state
-        for step in range(STEPS):
-            state, _ = update(state, devices.put(batch), step)
-        jax.block_until_ready(state)
+        state, _ = jax.block_until_ready(update(state, devices.put(batch), number))
 
-    run.parameters = sum(map(np.size, jax.tree.leaves(state["variables"]["params"])))
-    return run
+    return step, sum(map(np.size, jax.tree.leaves(state["variables"]["params"])))
 
 
-def main():
+def measure(program, option):
+    """The median milliseconds a step, and the number of parameters."""
     runtime.keep_freed_memory()  # As the trainer does. PyTorch gains from it too.
     config = semai.get_config()
     config.data.extract = False
-    task = CodecTask(config)
-    batch = task.batch(0, slice(None))
+    step, parameters = program(config, CodecTask(config).batch(0, slice(None)), option)
+    times = [timeit.timeit(functools.partial(step, number), number=1) for number in range(STEPS)]
+    return 1000 * statistics.median(times), parameters
+
+
+def main():
     programs = {
-        f"semai_jax (jax {jax.__version__}), 8 reads and MRS": jax_steps(config, task, batch),
-        f"torch {torch.__version__}, no channel": torch_steps(
-            config, batch, torch.contiguous_format
-        ),
-        "the same, channels last": torch_steps(config, batch, torch.channels_last),
+        f"jax {jax.__version__}, 8 reads and MRS, Adam": (jax_step, "adam"),
+        "the same with Muon": (jax_step, "muon"),
+        f"torch {torch.__version__}, no channel, Adam": (torch_step, False),
+        "the same, channels last": (torch_step, True),
     }
-    times = {name: [] for name in programs}
-    for _ in range(1 + ROUNDS):
-        for name, run in programs.items():
-            start = time.perf_counter()
-            run()
-            times[name].append((time.perf_counter() - start) / STEPS * 1000)
-    medians = {name: statistics.median(rounds[1:]) for name, rounds in times.items()}
-    ours = next(iter(medians.values()))
-    for name, median in medians.items():
-        size = programs[name].parameters
-        print(f"{name:48} {size:,} parameters {median:6.1f} ms {median / ours:5.2f}x our time")
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as processes:
+        results = {name: processes.submit(measure, *p).result() for name, p in programs.items()}
+    ours, _ = next(iter(results.values()))
+    for name, (median, size) in results.items():
+        print(f"{name:42} {size:,} parameters {median:6.1f} ms {median / ours:5.2f}x our time")
 
 
 if __name__ == "__main__":

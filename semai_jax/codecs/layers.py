@@ -5,7 +5,9 @@ one takes 15 times as long as the same sums done as a matrix product. These laye
 Flax's own do, with the same parameters.
 """
 
+import functools
 import math
+import operator
 
 import flax.linen as nn
 import jax
@@ -23,7 +25,18 @@ class PReLU(nn.Module):
     @nn.compact
     def __call__(self, features: Array) -> Array:
         slope = self.param("negative_slope", nn.initializers.constant(0.25), ())
-        return features * jnp.where(features >= 0, 1, slope)
+        return _leak(features, slope)
+
+
+@jax.custom_jvp
+def _leak(features: Array, slope: Array) -> Array:
+    return features * jnp.where(features >= 0, 1, slope)
+
+
+_leak.defjvps(
+    lambda tangent, _, features, slope: tangent * jnp.where(features >= 0, 1, slope),
+    lambda tangent, _, features, slope: tangent * jnp.minimum(features, 0),
+)
 
 
 class BatchNorm(nn.Module):
@@ -117,7 +130,7 @@ class MultiStrideConv(nn.Module):
         """[batch, length, channels] to [batch, length, sum(widths)]."""
         batch, length, channels = inputs.shape
         group = math.lcm(*self.strides, math.gcd(length, 4))
-        reach = math.ceil((max(self.kernels) // 2) / group)
+        reach = math.ceil(max(0, *map(operator.sub, self.kernels, self.strides)) / 2 / group)
         branches = []
         for index, (stride, size, width) in enumerate(
             zip(self.strides, self.kernels, self.widths, strict=True)
@@ -127,11 +140,17 @@ class MultiStrideConv(nn.Module):
             sources = np.arange(-reach * group, (reach + 1) * group)
             reads = sources[:, None, None] == first[:, None] + np.arange(size)
             branches.append(jnp.einsum("sok,kcw->scow", reads, kernel, precision="highest"))
-        kernel = jnp.concatenate(branches, -1).reshape(-1, group * sum(self.widths))
+        kernel = jnp.concatenate(branches, -1).reshape(2 * reach + 1, group * channels, -1)
         groups = inputs.reshape(batch, length // group, group * channels)
         groups = jnp.pad(groups, [(0, 0), (reach, reach), (0, 0)])
-        taps = [groups[:, start : start + length // group] for start in range(2 * reach + 1)]
-        outputs = _project(jnp.concatenate(taps, -1), kernel)
+        taps = [np.s_[:, start : start + length // group] for start in range(len(kernel))]
+        # Shifted copies are made of whichever is narrower, the input or the output.
+        if channels <= sum(self.widths):
+            shifted = jnp.concatenate([groups[tap] for tap in taps], -1)
+            outputs = _project(shifted, jnp.vstack(kernel))
+        else:
+            terms = jnp.split(_project(groups, jnp.hstack(kernel)), len(taps), -1)
+            outputs = functools.reduce(jnp.add, map(operator.getitem, terms, taps))
         return _biased(self, outputs.reshape(batch, length, -1))
 
 

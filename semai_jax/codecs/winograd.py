@@ -5,6 +5,9 @@ transforms are matrix products over a whole small picture, which XLA runs near t
 limit. They grow with the picture's side, so large pictures and accelerators use XLA's convolution.
 """
 
+import functools
+from collections.abc import Callable
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -16,6 +19,7 @@ _TILE = 4
 _POINTS = (0, 1, -1, 2, -0.5)  # With infinity. These lose the least precision.
 _PRODUCTS = _TILE + 2
 _MAX_SIDE = 32
+_MIN_FEATURES = 16  # With fewer, the transforms cost more than they save.
 
 
 class Conv3x3(nn.Module):
@@ -29,7 +33,7 @@ class Conv3x3(nn.Module):
     def __call__(self, inputs: Array) -> Array:
         kernel = self.param("kernel", self.kernel_init, (3, 3, inputs.shape[-1], self.features))
         suits = all(side % _TILE == 0 and side <= _MAX_SIDE for side in inputs.shape[:2])
-        if suits and jax.default_backend() == "cpu":
+        if suits and self.features >= _MIN_FEATURES and jax.default_backend() == "cpu":
             outputs = _winograd(inputs, kernel)
         else:
             layout = ("HWNC", "HWIO", "HWNC")
@@ -53,22 +57,27 @@ def batch_outward(features: Array) -> Array:
 def _winograd(inputs: Array, kernel: Array) -> Array:
     height, width, batch, channels = inputs.shape
     (spread_rows, join_rows), (spread_columns, join_columns) = map(_transforms, (height, width))
-    spread = _each_times(spread_columns, _times(spread_rows, inputs, width))
+    spread = _times(spread_rows, inputs.reshape(height, -1))
+    spread = _times(spread_columns, spread.reshape(len(spread_rows), width, -1))
     spread = spread.reshape(_PRODUCTS, height // _TILE, _PRODUCTS, -1).swapaxes(1, 2)
     weights = np.kron(_evaluation(3), _evaluation(3)) @ kernel.reshape(9, -1)
     products = spread.reshape(_PRODUCTS**2, -1, channels) @ weights.reshape(-1, *kernel.shape[2:])
     products = products.reshape(_PRODUCTS, _PRODUCTS, height // _TILE, -1).swapaxes(1, 2)
-    joined = _each_times(join_columns, products.reshape(len(spread_rows), len(spread_columns), -1))
-    return _times(join_rows, joined, width).reshape(height, width, batch, -1)
+    joined = _times(join_columns, products.reshape(len(spread_rows), len(spread_columns), -1))
+    return _times(join_rows, joined.reshape(len(spread_rows), -1)).reshape(height, width, batch, -1)
 
 
-def _times(matrix: NDArray[np.float32], rows: Array, width: int) -> Array:
-    return jnp.matmul(matrix, rows.reshape(len(rows), -1)).reshape(len(matrix), width, -1)
+def _times(matrix: NDArray[np.float32], stack: Array) -> Array:
+    """`matrix @ stack`, with no transposed operand in it or its gradient, which XLA runs slowly."""
 
+    def product(left: NDArray[np.float32], right: Array) -> Array:
+        return jnp.broadcast_to(left, (*right.shape[:-2], *left.shape)) @ right
 
-def _each_times(matrix: NDArray[np.float32], stack: Array) -> Array:
-    # Broadcasting the matrix makes this a batched product, with no transposes around it.
-    return jnp.broadcast_to(matrix, (len(stack), *matrix.shape)) @ stack
+    @jax.custom_gradient
+    def times(stack: Array) -> tuple[Array, Callable[[Array], Array]]:
+        return product(matrix, stack), functools.partial(product, matrix.T.copy())
+
+    return times(stack)
 
 
 def _evaluation(terms: int) -> NDArray[np.float64]:

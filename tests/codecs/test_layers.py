@@ -44,10 +44,10 @@ def test_layers(ours, theirs):
 
 @pytest.mark.parametrize("shape", [(4, 4), (16, 8), (5, 8)])
 def test_winograd(shape):
-    inputs, theirs = RNG.normal(size=(3, *shape, 6)).astype(np.float32), nn.Conv(5, (3, 3))
+    inputs, theirs = RNG.normal(size=(3, *shape, 6)).astype(np.float32), nn.Conv(16, (3, 3))
 
     def ours(variables, inputs):
-        return batch_outward(Conv3x3(5).apply(variables, batch_inward(inputs)))
+        return batch_outward(Conv3x3(16).apply(variables, batch_inward(inputs)))
 
     assert_same(ours, theirs.apply, random_variables(theirs, inputs), inputs)
 
