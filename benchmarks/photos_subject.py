@@ -24,7 +24,7 @@ from semai_jax.pool.reads import read_batches
 from semai_jax.pool.trim import trim
 
 
-def entry_in(pool, losses=(0.46, 0.1)):
+def entry_in(pool, losses=(0.433, 0.1)):
     inserts = (trim(batch, DEFAULT).inserts for batch in read_batches(pool))
     (entry,) = decode(inserts, noisy=False).pools[0].entries
     return EntrySize(

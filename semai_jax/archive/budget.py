@@ -34,7 +34,7 @@ GOOD_PSNR = 35.0  # For pictures too small for the default rate.
 
 _BYTES_PER_NUCLEOTIDE = 0.22  # In a large pool, before parity.
 _SMALL_PIXELS = 512**2  # No larger picture is let off the default rate.
-_PREVIEW_SHARE = 0.019  # Of a photo's bytes: about 22 dB at the default rate.
+_PREVIEW_SHARE = 0.0205  # Of a photo's bytes: about 22 dB at the default rate.
 _FIXED_PIXELS = 4096  # Added to each photo's claim on the budget, for its headers.
 _SLACK = 0.06  # How far a photo may miss its share, if the photos after it can make that up.
 
@@ -60,8 +60,8 @@ class Packer:
 
     def __post_init__(self) -> None:
         self._pixels = sum(photo.pixels for photo in self.photos)
-        # Previews come back from 60% of the oligos that the detail needs: a 46% loss by default.
-        self._losses = min(1 - 0.6 * (1 - self.loss), MAX_LOSS), self.loss
+        # Previews come back from 63% of the oligos that the detail needs: a 43% loss by default.
+        self._losses = min(1 - 0.63 * (1 - self.loss), MAX_LOSS), self.loss
         # The largest photo comes last, to use up what is left.
         self._order = sorted(range(len(self.photos)), key=lambda number: self.photos[number].pixels)
         self._others = sizes_of(self.others)

@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeVar, get_type_hints
 import msgpack
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from semai_jax.codecs import av1, outline
 from semai_jax.errors import InputError, UnknownFormError
@@ -34,6 +35,7 @@ class Preview(NamedTuple):
     """AV1 streams of a small sRGB copy."""
 
     colour: bytes = b""
+    level: int = 0  # For the restorer; 0 to do without it.
     alpha: bytes = b""
 
 
@@ -94,11 +96,18 @@ def fits(height: int, width: int) -> bool:
 def decode_preview(facts: Facts, preview: Preview) -> Picture:
     """The preview at the photo's full size."""
 
-    def enlarged(stream: bytes) -> Pixels:
-        return resize(av1.decode(stream), facts.height, facts.width)
+    small = av1.decode(preview.colour)
+    if preview.level:
+        from semai_jax.codecs import restorer  # JAX is slow to import.
 
-    alpha = enlarged(preview.alpha)[..., 0] if preview.alpha else None
-    return Picture(enlarged(preview.colour), alpha, None, facts.date)
+        small = restorer.shipped()[0](small, preview.level)
+    alpha = rescale(av1.decode(preview.alpha), *facts[:2])[..., 0] if preview.alpha else None
+    return Picture(rescale(small, *facts[:2]), alpha, None, facts.date)
+
+
+def rescale(pixels: Pixels, height: int, width: int) -> Pixels:
+    """To and from a preview's size."""
+    return resize(pixels, height, width, Image.Resampling.LANCZOS)
 
 
 def decode_detail(facts: Facts, detail: Detail) -> tuple[Picture, bool]:

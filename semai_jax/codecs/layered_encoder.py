@@ -13,7 +13,7 @@ import numpy as np
 from semai_jax.codecs import av1, layered, outline, restorer
 from semai_jax.codecs.layered import FULL_STRENGTH, Detail, Preview
 from semai_jax.codecs.outline import Mask
-from semai_jax.images.io import Picture, Pixels, resize
+from semai_jax.images.io import Picture, Pixels
 from semai_jax.images.painting import fill_hidden
 from semai_jax.images.quality import psnr
 
@@ -24,7 +24,7 @@ _SIZE_STEP = 0.07  # What one level does to the logarithm of the size,
 _PSNR_STEP = 0.27  # and to the PSNR.
 _BLEND_STEP = 0.17  # The blend that saves as much as one level.
 _QUICK_PIXELS = 4_000_000  # Larger pictures take too long for that.
-_PREVIEW_LEVEL = 55  # A larger copy at a coarse level beats a smaller one at a fine level.
+_PREVIEW_LEVEL = 59  # A larger copy at a coarse level beats a smaller one at a fine level.
 _SMALLEST_PREVIEW = 8
 
 
@@ -96,8 +96,8 @@ class Encoder:
         return psnr(self.picture.colour, decoded.colour, self.scored)
 
     def preview(self, size: int) -> Preview:
-        """The largest copy that fits in about `size` bytes."""
-        colour = self._source
+        """A small copy, in about `size` bytes."""
+        colour, alpha = self._source, self.picture.alpha
         if self.picture.profile:
             colour = Picture(colour, profile=self.picture.profile).rgb()[..., : colour.shape[2]]
         height, width, _ = colour.shape
@@ -106,16 +106,19 @@ class Encoder:
             shape = [
                 max(round(side * scale), min(side, _SMALLEST_PREVIEW)) for side in (height, width)
             ]
-            speed = 2 if math.prod(shape) < 100_000 else _PROBE_SPEED
-            layers = (
-                [colour] if self.picture.alpha is None else [colour, self.picture.alpha[..., None]]
+            speed = 1 if math.prod(shape) < 50_000 else 4
+
+            def stream(pixels: Pixels) -> bytes:
+                return av1.encode(layered.rescale(pixels, *shape), level, speed)
+
+            return Preview(
+                stream(colour), level, b"" if alpha is None else stream(alpha[..., None])
             )
-            return Preview(*(av1.encode(resize(layer, *shape), level, speed) for layer in layers))
 
         def spare(preview: Preview) -> float:
-            return math.log(max(size, 1) / len(layered.to_bytes(preview))) / _SIZE_STEP
+            return math.log(max(size, 1) / len(layered.to_bytes(preview))) / _SIZE_STEP + 0.5
 
-        scale = min(1, math.sqrt(20 * size / self._pixels))
+        scale = min(1, math.sqrt(35 * size / self._pixels))
         scale = min(1, scale * math.exp(0.6 * _SIZE_STEP * spare(shrunk(scale, _PREVIEW_LEVEL))))
         at_level = functools.cache(functools.partial(shrunk, scale))
         return at_level(_search(av1.LEVELS, lambda n: spare(at_level(n)), _PREVIEW_LEVEL, close=1))

@@ -118,8 +118,10 @@ def read_thumbnail(path: PathLike, size: int) -> Pixels:
     return resize(read_picture(path, at_least=4 * size).rgb(), size, size)
 
 
-def resize(pixels: Pixels, height: int, width: int) -> Pixels:
-    image = to_image(pixels).resize((width, height), Image.Resampling.BICUBIC)
+def resize(
+    pixels: Pixels, height: int, width: int, kernel: Image.Resampling = Image.Resampling.BICUBIC
+) -> Pixels:
+    image = to_image(pixels).resize((width, height), kernel)
     return np.asarray(image).reshape(height, width, *pixels.shape[2:])
 
 

@@ -16,8 +16,12 @@ from semai_jax import semantic
 from semai_jax.codecs import layered, layered_encoder, restorer
 from semai_jax.images.io import read_header, read_picture, read_rgb
 from semai_jax.images.quality import psnr, ssim
+from semai_jax.pool.decode import decode
 from semai_jax.pool.encode import encode
 from semai_jax.pool.plan import Entry, Part
+from semai_jax.pool.primers import DEFAULT
+from semai_jax.pool.reads import read_batches
+from semai_jax.pool.trim import trim
 from semai_jax.pool.writers import write_oligos
 
 GOLDEN = Path(__file__).with_name("golden_photos.fasta")
@@ -161,6 +165,21 @@ def test_the_golden_pool_opens(semai, cat, wide_profile):
     alpha = np.tile(np.linspace(-100, 400, 64).clip(0, 255).astype(np.uint8), (48, 1))
     assert np.abs(back.alpha.astype(int) - alpha).max() < 12
     assert psnr(cat[100:148, 150:214], back.colour, alpha > 0) > 34
+
+
+def test_the_golden_pools_preview_opens(cat):
+    inserts = (trim(batch, DEFAULT).inserts for batch in read_batches(GOLDEN))
+    (entry,) = decode(inserts).pools[0].entries
+    preview = layered.from_bytes(layered.Preview, entry.parts[0].data)
+    back = layered.decode_preview(layered.read_facts(entry.settings), preview)
+    assert psnr(cat[100:148, 170:214], back.colour[:, 20:]) > 16
+    assert back.alpha[:, 0].max() < 64 and back.alpha[:, -1].min() > 192
+
+
+def test_the_golden_decoder_opens_its_pool(semai, cat):
+    (decoder,) = GOLDEN.parent.glob("golden_learned.decoder-*")
+    semai(f"retrieve {GOLDEN.with_name('golden_learned.fasta')} --out back --codec {decoder}")
+    assert psnr(cat[100:164, 150:214], read_rgb("back/tile.png")) == pytest.approx(26.86, abs=0.02)
 
 
 @pytest.mark.parametrize(
