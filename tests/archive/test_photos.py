@@ -14,7 +14,7 @@ from PIL import ExifTags, Image
 import semai_jax
 from semai_jax import semantic
 from semai_jax.codecs import layered, layered_encoder, restorer
-from semai_jax.images.io import read_header, read_picture, read_rgb
+from semai_jax.images.io import Picture, read_header, read_picture, read_rgb
 from semai_jax.images.quality import psnr, ssim
 from semai_jax.pool.decode import decode
 from semai_jax.pool.encode import encode
@@ -167,12 +167,13 @@ def test_the_golden_pool_opens(semai, cat, wide_profile):
     assert psnr(cat[100:148, 150:214], back.colour, alpha > 0) > 34
 
 
-def test_the_golden_pools_preview_opens(cat):
+def test_the_golden_pools_preview_opens(cat, wide_profile):
     inserts = (trim(batch, DEFAULT).inserts for batch in read_batches(GOLDEN))
     (entry,) = decode(inserts).pools[0].entries
     preview = layered.from_bytes(layered.Preview, entry.parts[0].data)
     back = layered.decode_preview(layered.read_facts(entry.settings), preview)
-    assert psnr(cat[100:148, 170:214], back.colour[:, 20:]) > 16
+    shown = Picture(cat[100:148, 170:214], profile=wide_profile).rgb()
+    assert psnr(shown, back.colour[:, 20:]) == pytest.approx(15.9, abs=0.5)  # From 8x8 pixels.
     assert back.alpha[:, 0].max() < 64 and back.alpha[:, -1].min() > 192
 
 
