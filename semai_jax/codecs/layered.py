@@ -32,11 +32,11 @@ class Facts(NamedTuple):
 
 
 class Preview(NamedTuple):
-    """AV1 streams of a small sRGB copy."""
+    """A small sRGB copy."""
 
-    colour: bytes = b""
+    colour: bytes = b""  # AV1.
     level: int = 0  # For the restorer; 0 to do without it.
-    alpha: bytes = b""
+    clear: bytes = b""  # The outline of the pixels that are mostly transparent.
 
 
 class Detail(NamedTuple):
@@ -101,7 +101,10 @@ def decode_preview(facts: Facts, preview: Preview) -> Picture:
         from semai_jax.codecs import restorer  # JAX is slow to import.
 
         small = restorer.shipped()[0](small, preview.level)
-    alpha = rescale(av1.decode(preview.alpha), *facts[:2])[..., 0] if preview.alpha else None
+    alpha = None
+    if preview.clear:
+        opaque = ~outline.decode(preview.clear, *small.shape[:2])
+        alpha = rescale(opaque * np.uint8(255), *facts[:2])
     return Picture(rescale(small, *facts[:2]), alpha, None, facts.date)
 
 

@@ -14,7 +14,7 @@ from semai_jax.codecs import av1, layered, outline, restorer
 from semai_jax.codecs.layered import FULL_STRENGTH, Detail, Preview
 from semai_jax.codecs.outline import Mask
 from semai_jax.images.io import Picture, Pixels
-from semai_jax.images.painting import fill_hidden
+from semai_jax.images.painting import fade_hidden
 from semai_jax.images.quality import psnr
 
 # The encoder's speed, by the picture's pixels. Slower is better, and only the wait limits it.
@@ -49,7 +49,7 @@ class Encoder:
 
     def __post_init__(self) -> None:
         colour, alpha = self.picture.colour, self.picture.alpha
-        self._source = colour if alpha is None else fill_hidden(colour, alpha > 0)
+        self._source = colour if alpha is None else fade_hidden(colour, alpha > 0)
         self._tried: dict[tuple[int, int], Detail] = {}
         self._pixels = colour[..., 0].size
         self._speed = next(speed for most, speed in _SPEEDS.items() if self._pixels <= most)
@@ -87,7 +87,18 @@ class Encoder:
 
         coarsest_first = av1.LEVELS[::-1]
         level = _search(coarsest_first, probed, 36, close=1)
-        return restored(_search(coarsest_first, spare, level, close=0.7))
+        level = _search(coarsest_first, spare, level, close=1)
+        best, margin = restored(level), spare(level)
+        if margin < 0.25 or level == av1.LEVELS[-1] or self._pixels > _QUICK_PIXELS:
+            return best
+        coarser = av1.decode(self._detail(level + 1, self._speed).colour)
+        for share in (0.7, 0.3):
+            trial = self._restored(self._blended(coarser, _BLEND_STEP * share * margin, level))
+            if self.psnr(trial.picture) >= target and len(trial.detail.colour) < len(
+                best.detail.colour
+            ):
+                return trial
+        return best
 
     def smallest(self) -> Encoded:
         return self._restored(self._detail(av1.LEVELS[-1], self._speed))
@@ -107,13 +118,11 @@ class Encoder:
                 max(round(side * scale), min(side, _SMALLEST_PREVIEW)) for side in (height, width)
             ]
             speed = 1 if math.prod(shape) < 50_000 else 4
-
-            def stream(pixels: Pixels) -> bytes:
-                return av1.encode(layered.rescale(pixels, *shape), level, speed)
-
-            return Preview(
-                stream(colour), level, b"" if alpha is None else stream(alpha[..., None])
-            )
+            stream = av1.encode(layered.rescale(colour, *shape), level, speed)
+            if alpha is None:
+                return Preview(stream, level)
+            clear = layered.rescale(alpha, *shape) < 128
+            return Preview(stream, level, outline.encode(clear) or b"\0")
 
         def spare(preview: Preview) -> float:
             return math.log(max(size, 1) / len(layered.to_bytes(preview))) / _SIZE_STEP + 0.5
@@ -124,25 +133,25 @@ class Encoder:
         return at_level(_search(av1.LEVELS, lambda n: spare(at_level(n)), _PREVIEW_LEVEL, close=1))
 
     def _filled(self, detail: Detail, size: int) -> Detail:
-        """Spends the bytes that lie between two levels.
-
-        The next finer level gets cheaper, by degrees, as its input is blended toward this one's
-        output.
-        """
+        """Spends the bytes that lie between this level and the next finer one."""
         best, decoded = detail, av1.decode(detail.colour)
         score, spare = psnr(self.picture.colour, decoded, self.scored), _spare(size, detail)
         blend = _BLEND_STEP * max(1.1 - spare, 0.1)
         for _ in range(2):
             if _spare(size, best) < 0.25:
                 break
-            blended = np.rint(self._source + blend * (decoded - self._source.astype(np.float32)))
-            trial = self._encode(blended.astype(np.uint8), detail.level - 1, self._speed)
+            trial = self._blended(decoded, blend, detail.level - 1)
             spare = _spare(size, trial)
             trial_score = psnr(self.picture.colour, av1.decode(trial.colour), self.scored)
             if spare >= 0 and trial_score > score:
                 best, score = trial, trial_score
             blend = min(max(blend + _BLEND_STEP * (0.1 - spare), 0), 1)
         return best
+
+    def _blended(self, coarser: Pixels, blend: float, level: int) -> Detail:
+        """A level gets cheaper, by degrees, as its input nears the next coarser level's output."""
+        blended = np.rint(self._source + blend * (coarser - self._source.astype(np.float32)))
+        return self._encode(blended.astype(np.uint8), level, self._speed)
 
     def _detail(self, level: int, speed: int) -> Detail:
         if (level, speed) not in self._tried:

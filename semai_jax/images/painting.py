@@ -6,6 +6,7 @@ from PIL import Image
 
 from semai_jax.images.io import Pixels, resize
 
+_FADE = 7  # Pixels.
 _COARSENESS = 40  # Of a coarse background: the details across the picture's shorter side.
 
 
@@ -16,6 +17,19 @@ def fill_hidden(pixels: Pixels, shown: NDArray[np.bool_]) -> Pixels:
     weight = shown.astype(np.float32)
     planes = [_spread(pixels[..., c] * weight, weight) for c in range(pixels.shape[2])]
     return np.dstack([np.rint(plane).astype(np.uint8) for plane in planes])
+
+
+def fade_hidden(pixels: Pixels, shown: NDArray[np.bool_]) -> Pixels:
+    """Like `fill_hidden`, but fading into one colour, which costs less still."""
+    from scipy.ndimage import distance_transform_cdt  # Slow to import, and seldom needed.
+
+    filled = fill_hidden(pixels, shown)
+    if shown.all() or not shown.any():
+        return filled
+    distance = distance_transform_cdt(~shown)
+    flat = filled[distance == 1].mean(0, dtype=np.float64).astype(np.float32)
+    far = np.minimum(distance[..., None] / np.float32(_FADE), 1, dtype=np.float32)
+    return np.rint(filled + far * far * (3 - 2 * far) * (flat - filled)).astype(np.uint8)
 
 
 def coarsen_around(pixels: Pixels, sharp: NDArray[np.bool_]) -> Pixels:

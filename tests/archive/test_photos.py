@@ -173,7 +173,7 @@ def test_the_golden_pools_preview_opens(cat, wide_profile):
     preview = layered.from_bytes(layered.Preview, entry.parts[0].data)
     back = layered.decode_preview(layered.read_facts(entry.settings), preview)
     shown = Picture(cat[100:148, 170:214], profile=wide_profile).rgb()
-    assert psnr(shown, back.colour[:, 20:]) == pytest.approx(15.9, abs=0.5)  # From 8x8 pixels.
+    assert psnr(shown, back.colour[:, 20:]) == pytest.approx(17.7, abs=0.5)  # From 8x8 pixels.
     assert back.alpha[:, 0].max() < 64 and back.alpha[:, -1].min() > 192
 
 
