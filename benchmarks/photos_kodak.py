@@ -100,11 +100,11 @@ def plot(folder, ours, others, paper, losses):
         axes[column].set(xscale="log", xlabel="Nucleotides per pixel", ylabel=label)
         axes[column].set_xticks(RATES, map(str, RATES))
         axes[column].minorticks_off()
-    axes[1].legend(loc="lower right", fontsize=8)
-    back = {100 * loss: result for loss, result in losses.items() if result["photos"]}
-    axes[2].plot(back, [result["psnr"] for result in back.values()], "ko", label="all photos back")
-    for loss in set(losses) - {loss / 100 for loss in back}:
-        axes[2].plot(100 * loss, 20, "rx", label="none back")
+    axes[0].legend(loc="upper left", fontsize=8)
+    back = [(100 * loss, result["psnr"]) for loss, result in losses.items() if result["photos"]]
+    axes[2].plot(*zip(*back, strict=True), "ko", label="all photos back")
+    gone = [100 * loss for loss, result in losses.items() if not result["photos"]]
+    axes[2].plot(gone, [20] * len(gone), "rx", label="none back")
     axes[2].set(xlabel="Oligos lost (%), at 0.25 nucleotides per pixel", ylabel="PSNR (dB)")
     axes[2].legend(fontsize=8)
     for axis in axes:

@@ -36,7 +36,8 @@ def coarsen_around(pixels: Pixels, sharp: NDArray[np.bool_]) -> Pixels:
     """Keeps the sharp pixels, and blurs the others with none of the sharp ones bleeding in."""
     height, width, _ = pixels.shape
     shrink = max(min(height, width) / _COARSENESS, 2)
-    small = resize(fill_hidden(pixels, ~sharp), *(max(1, round(n / shrink)) for n in sharp.shape))
+    rows, columns = (max(1, round(side / shrink)) for side in sharp.shape)
+    small = resize(fill_hidden(pixels, ~sharp), rows, columns)
     return np.where(sharp[..., None], pixels, resize(small, height, width))
 
 
