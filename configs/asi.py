@@ -8,11 +8,11 @@ minutes of SAM for 700 photographs, once, then a few of training. docs/subjects.
 """
 
 from semai_jax.experiments.asi import Config
-from semai_jax.training.config import TrainSettings, require
+from semai_jax.training.config import TrainSettings, require_variant
 
 
 def get_config(variant: str = "") -> Config:
-    require(variant in ("", "paper"), f"this config has no variant :{variant}, only :paper")
+    require_variant(variant, "paper")
     train = TrainSettings(steps=2000, batch_size=8, learning_rate=3e-3, checkpoint_every=500)
     config = Config(model="asi", train=train)
     if variant:

@@ -7,11 +7,11 @@ model card is semai_jax/weights/restorer/README.md.
 """
 
 from semai_jax.experiments.restorer import Config
-from semai_jax.training.config import TrainSettings, require
+from semai_jax.training.config import TrainSettings, require_variant
 
 
 def get_config(variant: str = "") -> Config:
-    require(variant in ("", "shipped"), f"this config has no variant :{variant}, only :shipped")
+    require_variant(variant, "shipped")
     train = TrainSettings(steps=1000, batch_size=8, learning_rate=3e-3, optimizer="muon")
     if variant:
         train.steps, train.learning_rate, train.weight_decay = 32_000, 2e-3, 0.03

@@ -19,7 +19,7 @@ from semai_jax.images.crops import CropStream
 from semai_jax.images.datasets import fingerprint, split_pictures
 from semai_jax.images.io import Pixels, read_header, read_rgb, read_thumbnail, resize
 from semai_jax.training import config as base
-from semai_jax.training.config import require, require_choice
+from semai_jax.training.config import require, require_choice, require_variant
 from semai_jax.training.task import (
     Metrics,
     State,
@@ -68,7 +68,7 @@ class Config(base.Config):
 
 def paper_or_plain(config: Config, variant: str) -> Config:
     """Sets the schedule: the paper's for "paper", or one sized for two cores for ""."""
-    require(variant in ("", "paper"), f"this config has no variant :{variant}, only :paper")
+    require_variant(variant, "paper")
     if variant:
         config.data.mode = "resize"
         config.train = base.TrainSettings(

@@ -62,6 +62,11 @@ def require_choice(key: str, value: str, *choices: str) -> None:
     require(value in choices, f"{key} must be one of {', '.join(choices)}, not {value!r}")
 
 
+def require_variant(variant: str, known: str) -> None:
+    """For a config file that has a plain form and one other."""
+    require(variant in ("", known), f"this config has no variant :{variant}, only :{known}")
+
+
 def as_json(config: Config) -> dict[str, Any]:
     return dataclasses.asdict(
         config, dict_factory=lambda items: {k: list(v) if type(v) is tuple else v for k, v in items}
