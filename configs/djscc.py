@@ -5,7 +5,7 @@ python -m semai_jax.main --config=configs/djscc.py[:paper] [--config.data.path=D
 The plain config takes under 5 minutes on two cores. docs/semai.md has the scores.
 """
 
-from semai_jax.codecs.settings import ChannelSettings, CodecSettings
+from semai_jax.codecs.paper.settings import ChannelSettings, CodecSettings
 from semai_jax.experiments.codec import Config, paper_or_plain
 
 

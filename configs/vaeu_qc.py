@@ -5,7 +5,7 @@ python -m semai_jax.main --config=configs/vaeu_qc.py[:paper] [--config.data.path
 The plain config takes under 5 minutes on two cores. docs/semai.md has the scores.
 """
 
-from semai_jax.codecs.settings import ChannelSettings
+from semai_jax.codecs.paper.settings import ChannelSettings
 from semai_jax.experiments.codec import Config, paper_or_plain
 
 

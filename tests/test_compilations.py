@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import semai_jax
-from semai_jax.codecs import restorer
+from semai_jax.codecs.photo import restorer
 from semai_jax.experiments.scoring import round_trip
 
 

@@ -12,8 +12,8 @@ from tqdm import tqdm
 from semai_jax.archive.layered import NAME
 from semai_jax.archive.names import printable
 from semai_jax.archive.photos import Keeper, Kept, Photo
-from semai_jax.codecs.layered import Preview, to_bytes
-from semai_jax.codecs.layered_encoder import Encoded, Encoder
+from semai_jax.codecs.photo.layered import Preview, to_bytes
+from semai_jax.codecs.photo.layered_encoder import Encoded, Encoder
 from semai_jax.errors import UsageError
 from semai_jax.images.io import Picture
 from semai_jax.pool.description import MAX_BYTES

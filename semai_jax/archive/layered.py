@@ -2,8 +2,8 @@
 
 from semai_jax.archive.photos import with_suffix
 from semai_jax.archive.restored import Restored
-from semai_jax.codecs import layered
-from semai_jax.codecs.layered import Detail, Preview, from_bytes
+from semai_jax.codecs.photo import layered
+from semai_jax.codecs.photo.layered import Detail, Preview, from_bytes
 from semai_jax.errors import UnknownFormError
 from semai_jax.images.io import to_png
 from semai_jax.pool.recovery import RecoveredEntry

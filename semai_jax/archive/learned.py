@@ -13,7 +13,7 @@ import numpy as np
 
 from semai_jax.archive.photos import with_suffix
 from semai_jax.archive.restored import Restored
-from semai_jax.codecs import layered
+from semai_jax.codecs.photo import layered
 from semai_jax.dna.bases import A, Bases
 from semai_jax.errors import InputError, UnknownFormError
 from semai_jax.files import PathLike
@@ -34,7 +34,7 @@ class Model:
 
     def __init__(self, source: PathLike) -> None:
         # JAX is slow to import, and most pools do without it.
-        from semai_jax.codecs.trained import Codec
+        from semai_jax.codecs.paper.trained import Codec
         from semai_jax.training import checkpoints
 
         self._checkpoint = checkpoints.load(source)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from semai_jax import semantic
 from semai_jax.archive.names import printable
 from semai_jax.archive.sources import Source
-from semai_jax.codecs import av1, layered
+from semai_jax.codecs.photo import av1, layered
 from semai_jax.errors import InputError
 from semai_jax.files import PathLike
 from semai_jax.images.datasets import list_pictures

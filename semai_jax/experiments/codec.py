@@ -9,10 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from semai_jax.codecs.semai import SemAI
-from semai_jax.codecs.settings import ChannelSettings, CodecSettings, LossSettings
-from semai_jax.codecs.trained import NETWORKS, Codec
-from semai_jax.codecs.vaeu_qc import VaeuQc
+from semai_jax.codecs.paper.semai import SemAI
+from semai_jax.codecs.paper.settings import ChannelSettings, CodecSettings, LossSettings
+from semai_jax.codecs.paper.trained import NETWORKS, Codec
+from semai_jax.codecs.paper.vaeu_qc import VaeuQc
 from semai_jax.experiments.scoring import Evaluation, Scorer, round_trip
 from semai_jax.experiments.subjects import Subjects
 from semai_jax.images.crops import CropStream

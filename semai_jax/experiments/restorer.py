@@ -13,8 +13,8 @@ import numpy as np
 import tqdm
 from jax import Array
 
-from semai_jax.codecs import av1
-from semai_jax.codecs.restorer import GRID, Restorer, RestorerSettings, RestoringNetwork
+from semai_jax.codecs.photo import av1
+from semai_jax.codecs.photo.restorer import GRID, Restorer, RestorerSettings, RestoringNetwork
 from semai_jax.files import output_file
 from semai_jax.images.crops import CropStream
 from semai_jax.images.datasets import fingerprint, split_pictures

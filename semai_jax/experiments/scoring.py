@@ -13,7 +13,7 @@ import tqdm
 from jax import Array
 
 from semai_jax import buckets
-from semai_jax.codecs.trained import Codec
+from semai_jax.codecs.paper.trained import Codec
 from semai_jax.dna.bases import Bases, to_text
 from semai_jax.dna.constraints import Biology, BiologyTally
 from semai_jax.experiments.subjects import Subjects

@@ -46,7 +46,7 @@ class Subjects:
 
     def mask(self, path: Path, pixels: Pixels) -> Mask | None:
         """None if the picture has no clear subject."""
-        from semai_jax.codecs import outline  # Work without subjects does without numba.
+        from semai_jax.codecs.photo import outline  # Work without subjects does without numba.
 
         stored = self._outlines.get(path) or self._outline(path)
         return None if stored == _UNCLEAR else outline.decode(stored[1:], *pixels.shape[:2])
@@ -65,7 +65,7 @@ class Subjects:
         except UnavailableError as error:
             way_out = f", or do without it: {self._off_switch}" if self._off_switch else ""
             raise InputError(f"{error}{way_out}") from error
-        from semai_jax.codecs import outline
+        from semai_jax.codecs.photo import outline
 
         stored = _UNCLEAR if mask is None else _CLEAR + outline.encode(mask)
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # Outlines show the photos.

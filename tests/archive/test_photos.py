@@ -13,7 +13,7 @@ from PIL import ExifTags, Image
 
 import semai_jax
 from semai_jax import semantic
-from semai_jax.codecs import layered, layered_encoder, restorer
+from semai_jax.codecs.photo import layered, layered_encoder, restorer
 from semai_jax.images.io import Picture, read_header, read_picture, read_rgb
 from semai_jax.images.quality import psnr, ssim
 from semai_jax.pool.decode import decode

@@ -6,10 +6,10 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from semai_jax.codecs.multi_stride import MultiStrideConv
-from semai_jax.codecs.winograd import Conv3x3, batch_inward, batch_outward
+from semai_jax.codecs.paper.multi_stride import MultiStrideConv
 from semai_jax.layers.convs import DoublingConv, HalvingConv
 from semai_jax.layers.pointwise import BatchNorm, PReLU
+from semai_jax.layers.winograd import Conv3x3, batch_inward, batch_outward
 
 RNG = np.random.default_rng(0)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from semai_jax.codecs.trained import Codec
+from semai_jax.codecs.paper.trained import Codec
 from semai_jax.dna.bases import A, T
 from semai_jax.dna.constraints import Biology, BiologyTally
 from semai_jax.experiments.paper import plan

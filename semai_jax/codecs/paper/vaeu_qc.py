@@ -6,9 +6,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from semai_jax.codecs.networks import SHRINK, Decoder, Encoder
-from semai_jax.codecs.semai import round_straight_through
-from semai_jax.codecs.settings import ChannelSettings, CodecSettings, LossSettings
+from semai_jax.codecs.paper.networks import SHRINK, Decoder, Encoder
+from semai_jax.codecs.paper.semai import round_straight_through
+from semai_jax.codecs.paper.settings import ChannelSettings, CodecSettings, LossSettings
 from semai_jax.dna.bases import N, from_text
 
 # A level is two bases, one of them G or C. So GC content is exactly 50%, and no run passes 2.

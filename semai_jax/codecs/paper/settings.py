@@ -3,7 +3,7 @@
 import dataclasses
 import math
 
-from semai_jax.codecs.networks import SHRINK
+from semai_jax.codecs.paper.networks import SHRINK
 from semai_jax.dna.channel import PAPER_MIX, ErrorMix
 from semai_jax.training.config import require, require_choice
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from semai_jax.codecs import av1, layered, outline, restorer
-from semai_jax.codecs.layered import FULL_STRENGTH, Detail, Preview
+from semai_jax.codecs.photo import av1, layered, outline, restorer
+from semai_jax.codecs.photo.layered import FULL_STRENGTH, Detail, Preview
 from semai_jax.images.io import Mask, Picture, Pixels
 from semai_jax.images.painting import fade_hidden
 from semai_jax.images.quality import psnr

@@ -6,9 +6,9 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from semai_jax.codecs.multi_stride import MultiStrideConv
-from semai_jax.codecs.networks import SHRINK, Decoder, Encoder
-from semai_jax.codecs.settings import ChannelSettings, CodecSettings, LossSettings
+from semai_jax.codecs.paper.multi_stride import MultiStrideConv
+from semai_jax.codecs.paper.networks import SHRINK, Decoder, Encoder
+from semai_jax.codecs.paper.settings import ChannelSettings, CodecSettings, LossSettings
 from semai_jax.dna.bases import A, T
 from semai_jax.dna.channel import Read, sequence
 from semai_jax.dna.constraints import constraint_loss

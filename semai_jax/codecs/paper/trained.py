@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from semai_jax.codecs.semai import SemAI, read_strand
-from semai_jax.codecs.settings import ChannelSettings, CodecSettings, LossSettings
-from semai_jax.codecs.vaeu_qc import VaeuQc
+from semai_jax.codecs.paper.semai import SemAI, read_strand
+from semai_jax.codecs.paper.settings import ChannelSettings, CodecSettings, LossSettings
+from semai_jax.codecs.paper.vaeu_qc import VaeuQc
 from semai_jax.dna.bases import Bases
 from semai_jax.dna.channel import sequence
 from semai_jax.errors import InputError

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from semai_jax.codecs import av1, outline
+from semai_jax.codecs.photo import av1, outline
 from semai_jax.errors import InputError
 
 

@@ -2,7 +2,7 @@ import jax
 import numpy as np
 
 import semai_jax
-from semai_jax.codecs import av1, restorer
+from semai_jax.codecs.photo import av1, restorer
 from semai_jax.configs import restorer as config_file
 from semai_jax.images.quality import psnr
 from semai_jax.training.checkpoints import SHIPPED

@@ -5,9 +5,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from semai_jax.codecs.semai import SemAI, read_strand
-from semai_jax.codecs.settings import ChannelSettings, CodecSettings, LossSettings
-from semai_jax.codecs.vaeu_qc import CODEWORDS
+from semai_jax.codecs.paper.semai import SemAI, read_strand
+from semai_jax.codecs.paper.settings import ChannelSettings, CodecSettings, LossSettings
+from semai_jax.codecs.paper.vaeu_qc import CODEWORDS
 from semai_jax.dna.bases import to_text
 from semai_jax.dna.channel import sequence
 

@@ -12,9 +12,9 @@ import tqdm
 from jax import Array
 from numpy.typing import NDArray
 
-from semai_jax.codecs.av1 import LEVELS
-from semai_jax.codecs.winograd import Conv3x3, batch_inward, batch_outward
+from semai_jax.codecs.photo.av1 import LEVELS
 from semai_jax.images.io import Pixels
+from semai_jax.layers.winograd import Conv3x3, batch_inward, batch_outward
 from semai_jax.training import checkpoints
 from semai_jax.training.task import Variables
 

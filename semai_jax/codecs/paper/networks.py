@@ -3,9 +3,9 @@
 import flax.linen as nn
 from jax import Array
 
-from semai_jax.codecs.winograd import Conv3x3, batch_inward, batch_outward
 from semai_jax.layers.convs import DoublingConv, HalvingConv
 from semai_jax.layers.pointwise import BatchNorm, PReLU
+from semai_jax.layers.winograd import Conv3x3, batch_inward, batch_outward
 
 SHRINK = 4  # A tile's side over its latent grid's.
 

@@ -1,0 +1,1 @@
+"""The SemAI-DNA paper's systems: SemAI, DJSCC and VAEU-QC."""

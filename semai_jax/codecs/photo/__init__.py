@@ -1,0 +1,1 @@
+"""The layered photo codec: AV1, its layers, outlines and the restorer."""
