@@ -17,11 +17,11 @@ import semai_jax
 from semai_jax import semantic
 from semai_jax.images.datasets import list_pictures
 from semai_jax.images.io import Picture, read_rgb, to_png
-from semai_jax.pool.decode import decode
-from semai_jax.pool.plan import EntrySize, PartSize, pool_size
+from semai_jax.pool.decoding.decode import decode
 from semai_jax.pool.primers import DEFAULT
 from semai_jax.pool.reads import read_batches
 from semai_jax.pool.trim import trim
+from semai_jax.pool.writing.plan import EntrySize, PartSize, pool_size
 
 
 def entry_in(pool, losses=(0.433, 0.1)):

@@ -5,7 +5,7 @@ import timeit
 import numpy as np
 import raptorq
 
-from semai_jax.pool.erasure import interpolate
+from semai_jax.pool.format.erasure import interpolate
 
 WORDS = 27
 

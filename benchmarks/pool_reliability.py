@@ -10,12 +10,12 @@ import time
 import numpy as np
 
 from semai_jax.dna.ragged import Reads
-from semai_jax.pool.decode import decode
-from semai_jax.pool.encode import encode
-from semai_jax.pool.plan import Entry, EntrySize, Layout, Part, PartSize, pool_size
-from semai_jax.pool.profiles import PROFILES
-from semai_jax.pool.sequencer import draw_copies, sequence
+from semai_jax.pool.decoding.decode import decode
+from semai_jax.pool.simulation.profiles import PROFILES
+from semai_jax.pool.simulation.sequencer import draw_copies, sequence
 from semai_jax.pool.trim import trim
+from semai_jax.pool.writing.encode import encode
+from semai_jax.pool.writing.plan import Entry, EntrySize, Layout, Part, PartSize, pool_size
 
 NOISE = [(0.002, 3), (0.01, 5), (0.06, 15)]
 

@@ -16,8 +16,8 @@ from semai_jax.codecs.photo.layered import Preview, to_bytes
 from semai_jax.codecs.photo.layered_encoder import Encoded, Encoder
 from semai_jax.errors import UsageError
 from semai_jax.images.io import Picture
-from semai_jax.pool.description import MAX_BYTES
-from semai_jax.pool.plan import (
+from semai_jax.pool.format.description import MAX_BYTES
+from semai_jax.pool.writing.plan import (
     MAX_LOSS,
     Entry,
     EntrySize,

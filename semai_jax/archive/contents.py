@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 
 from semai_jax.archive.names import printable
-from semai_jax.pool.description import Description, pool_name
+from semai_jax.pool.format.description import Description, pool_name
 
 
 @dataclasses.dataclass(frozen=True)

@@ -13,12 +13,12 @@ from semai_jax.dna.bases import to_text
 from semai_jax.dna.ragged import Reads
 from semai_jax.errors import InputError, UsageError
 from semai_jax.files import PathLike
-from semai_jax.pool import screen
-from semai_jax.pool.decode import Decoded, decode
+from semai_jax.pool.decoding.decode import Decoded, decode
 from semai_jax.pool.primers import Primers, primers_or_default
-from semai_jax.pool.profiles import PROFILES, coverage_to_order
 from semai_jax.pool.reads import read_batches
+from semai_jax.pool.simulation.profiles import PROFILES, coverage_to_order
 from semai_jax.pool.trim import trim
+from semai_jax.pool.writing import screen
 
 
 @dataclasses.dataclass(frozen=True)

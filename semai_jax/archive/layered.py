@@ -6,7 +6,7 @@ from semai_jax.codecs.photo import layered
 from semai_jax.codecs.photo.layered import Detail, Preview, from_bytes
 from semai_jax.errors import UnknownFormError
 from semai_jax.images.io import to_png
-from semai_jax.pool.recovery import RecoveredEntry
+from semai_jax.pool.decoding.recovery import RecoveredEntry
 
 NAME = "layered"
 

@@ -18,8 +18,8 @@ from semai_jax.dna.bases import A, Bases
 from semai_jax.errors import InputError, UnknownFormError
 from semai_jax.files import PathLike
 from semai_jax.images.io import Picture, to_png
-from semai_jax.pool.plan import Entry, Part
-from semai_jax.pool.recovery import RecoveredEntry
+from semai_jax.pool.decoding.recovery import RecoveredEntry
+from semai_jax.pool.writing.plan import Entry, Part
 
 _log = logging.getLogger(__name__)
 

@@ -16,7 +16,7 @@ from semai_jax.errors import InputError, UsageError
 from semai_jax.files import PathLike, output_file, unique_stems
 from semai_jax.images.datasets import SUFFIXES
 from semai_jax.images.io import Picture, to_png
-from semai_jax.pool.plan import Entry, Layout, added_nucleotides, sizes_of
+from semai_jax.pool.writing.plan import Entry, Layout, added_nucleotides, sizes_of
 
 _log = logging.getLogger(__name__)
 

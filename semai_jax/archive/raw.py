@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from semai_jax.archive.restored import Restored
 from semai_jax.archive.sources import Source
 from semai_jax.errors import UnknownFormError
-from semai_jax.pool.description import MAX_BYTES
-from semai_jax.pool.plan import Entry, Part, refuse_size
-from semai_jax.pool.recovery import RecoveredEntry
+from semai_jax.pool.decoding.recovery import RecoveredEntry
+from semai_jax.pool.format.description import MAX_BYTES
+from semai_jax.pool.writing.plan import Entry, Part, refuse_size
 
 NAME = "raw"
 

@@ -18,11 +18,11 @@ from semai_jax.archive.restored import Restored
 from semai_jax.dna.ragged import Reads
 from semai_jax.errors import InputError
 from semai_jax.files import PathLike, output_file, refuse_overwrite
-from semai_jax.pool.decode import Decoded, UnreadablePool, decode
+from semai_jax.pool.decoding.decode import Decoded, UnreadablePool, decode
+from semai_jax.pool.decoding.recovery import RecoveredEntry
+from semai_jax.pool.decoding.report import PoolReport, more_oligos
 from semai_jax.pool.primers import Primers, primers_or_default
 from semai_jax.pool.reads import read_batches
-from semai_jax.pool.recovery import RecoveredEntry
-from semai_jax.pool.report import PoolReport, more_oligos
 from semai_jax.pool.trim import trim
 
 # Makes what it can of the parts that came back, or raises InputError to say why it cannot.

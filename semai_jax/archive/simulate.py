@@ -11,10 +11,10 @@ from tqdm import tqdm
 from semai_jax.dna.ragged import Reads
 from semai_jax.errors import InputError, UsageError
 from semai_jax.files import PathLike, output_file, refuse_overwrite
-from semai_jax.pool.profiles import PROFILES
 from semai_jax.pool.reads import read_batches
-from semai_jax.pool.sequencer import draw_copies, sequence
-from semai_jax.pool.writers import write_reads
+from semai_jax.pool.simulation.profiles import PROFILES
+from semai_jax.pool.simulation.sequencer import draw_copies, sequence
+from semai_jax.pool.writing.order_files import write_reads
 
 MAX_OLIGO_LENGTH = 2000
 _BEST_PHRED = 41

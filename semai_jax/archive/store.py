@@ -13,13 +13,19 @@ from semai_jax.archive.photos import StoredPhoto
 from semai_jax.archive.sources import gather
 from semai_jax.errors import InputError
 from semai_jax.files import PathLike, output_file
-from semai_jax.pool.decode import decode
-from semai_jax.pool.description import pool_name
-from semai_jax.pool.encode import Pool, encode
-from semai_jax.pool.plan import DEFAULT_LOSS, DEFAULT_OLIGO_LENGTH, Entry, Layout, check_loss
+from semai_jax.pool.decoding.decode import decode
+from semai_jax.pool.format.description import pool_name
 from semai_jax.pool.primers import Primers, primers_or_default
 from semai_jax.pool.trim import trim
-from semai_jax.pool.writers import write_oligos
+from semai_jax.pool.writing.encode import Pool, encode
+from semai_jax.pool.writing.order_files import write_oligos
+from semai_jax.pool.writing.plan import (
+    DEFAULT_LOSS,
+    DEFAULT_OLIGO_LENGTH,
+    Entry,
+    Layout,
+    check_loss,
+)
 
 
 @dataclasses.dataclass(frozen=True)

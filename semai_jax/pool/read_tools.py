@@ -15,8 +15,8 @@ from semai_jax.errors import InputError
 from semai_jax.files import PathLike, output_file, refuse_overwrite
 from semai_jax.pool.cluster import label_reads
 from semai_jax.pool.primers import Primers, primers_or_default
-from semai_jax.pool.read_formats import LETTERS, text_lines
 from semai_jax.pool.reads import read_batches
+from semai_jax.pool.reads.formats import LETTERS, text_lines
 from semai_jax.pool.trim import trim
 
 _log = logging.getLogger(__name__)

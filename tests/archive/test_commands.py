@@ -9,9 +9,9 @@ from rapidfuzz import process
 from rapidfuzz.distance import Levenshtein
 
 import semai_jax
-from semai_jax.pool.encode import encode
-from semai_jax.pool.plan import Entry, Part
-from semai_jax.pool.writers import write_oligos
+from semai_jax.pool.writing.encode import encode
+from semai_jax.pool.writing.order_files import write_oligos
+from semai_jax.pool.writing.plan import Entry, Part
 
 DATA = random.Random(0).randbytes(6000)  # What data.bin holds.
 PRIMERS = "ATAATTGGCTCCTGCTTGCA,AATGTAGGCGGAAAGTGCAA"

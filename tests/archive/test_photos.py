@@ -16,13 +16,13 @@ from semai_jax import semantic
 from semai_jax.codecs.photo import layered, layered_encoder, restorer
 from semai_jax.images.io import Picture, read_header, read_picture, read_rgb
 from semai_jax.images.quality import psnr, ssim
-from semai_jax.pool.decode import decode
-from semai_jax.pool.encode import encode
-from semai_jax.pool.plan import Entry, Part
+from semai_jax.pool.decoding.decode import decode
 from semai_jax.pool.primers import DEFAULT
 from semai_jax.pool.reads import read_batches
 from semai_jax.pool.trim import trim
-from semai_jax.pool.writers import write_oligos
+from semai_jax.pool.writing.encode import encode
+from semai_jax.pool.writing.order_files import write_oligos
+from semai_jax.pool.writing.plan import Entry, Part
 
 GOLDEN = Path(__file__).with_name("golden_photos.fasta")
 

@@ -12,7 +12,7 @@ from semai_jax.dna.bases import PAD
 from semai_jax.dna.channel import ErrorMix, transmit
 from semai_jax.dna.ragged import Indices, Reads
 from semai_jax.errors import UsageError
-from semai_jax.pool.profiles import Profile
+from semai_jax.pool.simulation.profiles import Profile
 
 MAX_READS = 200_000_000
 _BATCH = 4096

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from semai_jax.dna.bases import Bases
 from semai_jax.dna.ragged import Reads
-from semai_jax.pool import description as spec
-from semai_jax.pool import erasure, oligo
-from semai_jax.pool.blocks import Block, to_bytes
-from semai_jax.pool.description import Stream
-from semai_jax.pool.oligo import Addresses
+from semai_jax.pool.format import description as spec
+from semai_jax.pool.format import erasure, oligo
+from semai_jax.pool.format.blocks import Block, to_bytes
+from semai_jax.pool.format.description import Stream
+from semai_jax.pool.format.oligo import Addresses
 
 _MAX_LEADS = 16  # Each costs a pass over the reads.
 

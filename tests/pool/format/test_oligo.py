@@ -7,10 +7,11 @@ from rapidfuzz.distance import Levenshtein
 
 from semai_jax.dna.ragged import Reads
 from semai_jax.errors import UsageError
-from semai_jax.pool import oligo, runlimit, screen
-from semai_jax.pool.encode import encode
-from semai_jax.pool.plan import Entry, Layout, Part
+from semai_jax.pool.format import oligo, runlimit
 from semai_jax.pool.primers import DEFAULT, Primers
+from semai_jax.pool.writing import screen
+from semai_jax.pool.writing.encode import encode
+from semai_jax.pool.writing.plan import Entry, Layout, Part
 
 GC_RICH = Primers("GCCGTGCACGGACCTGAGGG", "CCCAGCGGTCGCATGCCGTC")
 LOPSIDED = Primers("ACGTTCAGGTCA", "TTTCGTCGGCAGCGTCAGATGTGTATAAGAGACAG")

@@ -8,8 +8,8 @@ from typing import IO
 from isal import igzip
 
 from semai_jax.dna.ragged import Reads
-from semai_jax.pool.description import pool_name
-from semai_jax.pool.encode import Pool
+from semai_jax.pool.format.description import pool_name
+from semai_jax.pool.writing.encode import Pool
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _FASTA_SUFFIXES = {".fasta", ".fa", ".fna"}

@@ -10,10 +10,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from semai_jax.errors import InputError, UsageError
-from semai_jax.pool import description as spec
-from semai_jax.pool import erasure, runlimit, screen
-from semai_jax.pool.description import Description, EntryRecord, PartRecord, Stream
+from semai_jax.pool.format import description as spec
+from semai_jax.pool.format import erasure, runlimit
+from semai_jax.pool.format.description import Description, EntryRecord, PartRecord, Stream
 from semai_jax.pool.primers import DEFAULT, Primers
+from semai_jax.pool.writing import screen
 
 DEFAULT_LOSS = 0.1
 MAX_LOSS = 0.9

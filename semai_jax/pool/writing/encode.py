@@ -9,12 +9,13 @@ from tqdm import tqdm
 
 from semai_jax.dna.bases import Bases, from_text
 from semai_jax.dna.ragged import Indices, Reads
-from semai_jax.pool import description as spec
-from semai_jax.pool import erasure, screen
-from semai_jax.pool.blocks import blocks_of, to_symbols
-from semai_jax.pool.description import Description
-from semai_jax.pool.plan import DEFAULT_LAYOUT, Entry, Layout, plan, sizes_of
+from semai_jax.pool.format import description as spec
+from semai_jax.pool.format import erasure
+from semai_jax.pool.format.blocks import blocks_of, to_symbols
+from semai_jax.pool.format.description import Description
 from semai_jax.pool.primers import Primers
+from semai_jax.pool.writing import screen
+from semai_jax.pool.writing.plan import DEFAULT_LAYOUT, Entry, Layout, plan, sizes_of
 
 _BATCH = 1 << 15
 _GOLDEN_RATIO = (5**0.5 - 1) / 2

@@ -4,9 +4,9 @@ import pytest
 from scipy.stats import binom
 
 from semai_jax.errors import InputError, UsageError
-from semai_jax.pool.description import MAX_BYTES, Description
-from semai_jax.pool.encode import encode
-from semai_jax.pool.plan import Entry, EntrySize, Layout, Part, PartSize, plan, pool_size
+from semai_jax.pool.format.description import MAX_BYTES, Description
+from semai_jax.pool.writing.encode import encode
+from semai_jax.pool.writing.plan import Entry, EntrySize, Layout, Part, PartSize, plan, pool_size
 
 
 def one_file(size, loss=0.1):

@@ -14,8 +14,8 @@ import numpy as np
 from semai_jax.dna.ragged import Reads
 from semai_jax.errors import InputError
 from semai_jax.files import PathLike, as_paths
-from semai_jax.pool.mates import merge_mates
-from semai_jax.pool.read_formats import Records, file_records
+from semai_jax.pool.reads.formats import Records, file_records
+from semai_jax.pool.reads.mates import merge_mates
 
 _log = logging.getLogger(__name__)
 

@@ -4,8 +4,8 @@ import random
 import pytest
 
 from semai_jax.errors import InputError
-from semai_jax.pool.description import MAX_ADDRESSES, MAX_BYTES, Description
-from semai_jax.pool.plan import EntrySize, Layout, PartSize, plan
+from semai_jax.pool.format.description import MAX_ADDRESSES, MAX_BYTES, Description
+from semai_jax.pool.writing.plan import EntrySize, Layout, PartSize, plan
 
 GOOD = plan([EntrySize("é.txt", "x", b"12", [PartSize(9, 0.5), PartSize(90_000)])] * 2, Layout())
 NEEDED = GOOD.streams[0].needed

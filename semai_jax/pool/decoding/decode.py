@@ -19,11 +19,11 @@ from semai_jax.dna.bases import A, C, G, N, T
 from semai_jax.dna.ragged import Clusters, Reads
 from semai_jax.errors import InputError
 from semai_jax.pool.cluster import label_reads
-from semai_jax.pool.description import MIN_INSERT_LENGTH, Description, pool_name
-from semai_jax.pool.heads import HeadFinder, Trust
-from semai_jax.pool.recovery import RecoveredEntry, Recovery
-from semai_jax.pool.report import PoolReport, more_oligos, summarise
-from semai_jax.pool.runlimit import MAX_LENGTH
+from semai_jax.pool.decoding.heads import HeadFinder, Trust
+from semai_jax.pool.decoding.recovery import RecoveredEntry, Recovery
+from semai_jax.pool.decoding.report import PoolReport, more_oligos, summarise
+from semai_jax.pool.format.description import MIN_INSERT_LENGTH, Description, pool_name
+from semai_jax.pool.format.runlimit import MAX_LENGTH
 
 _FIRST_BACKLOG = 1 << 16
 _TOLERANCE = 0.12  # How far a cluster's mean length may be from its oligo's, as a share.

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from semai_jax.dna.bases import A, Bases
 from semai_jax.dna.ragged import Indices, Reads
 from semai_jax.dna.threads import over_ranges
-from semai_jax.pool import runlimit
+from semai_jax.pool.format import runlimit
 
 Addresses = NDArray[np.uint64]
 

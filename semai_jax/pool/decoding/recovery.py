@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from semai_jax.dna.bases import Bases
 from semai_jax.dna.ragged import Indices, Reads
-from semai_jax.pool import description as spec
-from semai_jax.pool import erasure, oligo
-from semai_jax.pool.atlas import Atlas
-from semai_jax.pool.blocks import Block, blocks_of, to_bytes, to_symbols
-from semai_jax.pool.description import Description, Stream
-from semai_jax.pool.erasure import Words
-from semai_jax.pool.heads import Head, Trust
+from semai_jax.pool.decoding.atlas import Atlas
+from semai_jax.pool.decoding.heads import Head, Trust
+from semai_jax.pool.format import description as spec
+from semai_jax.pool.format import erasure, oligo
+from semai_jax.pool.format.blocks import Block, blocks_of, to_bytes, to_symbols
+from semai_jax.pool.format.description import Description, Stream
+from semai_jax.pool.format.erasure import Words
 
 _ERROR_SAMPLE = 2000
 

@@ -16,9 +16,9 @@ from numpy.typing import NDArray
 from semai_jax.dna.bases import Bases, C, G, N, from_text
 from semai_jax.dna.ragged import Reads
 from semai_jax.errors import UsageError
-from semai_jax.pool import oligo
+from semai_jax.pool.format import oligo
+from semai_jax.pool.format.runlimit import MAX_RUN
 from semai_jax.pool.primers import Primers
-from semai_jax.pool.runlimit import MAX_RUN
 
 GC_PERCENT = (45, 55)
 _TRIALS = 2048

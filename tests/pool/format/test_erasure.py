@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from semai_jax.pool import erasure
-from semai_jax.pool.blocks import to_bytes, to_symbols
-from semai_jax.pool.description import Stream
+from semai_jax.pool.format import erasure
+from semai_jax.pool.format.blocks import to_bytes, to_symbols
+from semai_jax.pool.format.description import Stream
 
 
 def multiply(a, b, bits):

@@ -6,8 +6,8 @@ import pytest
 
 from semai_jax.dna.ragged import Reads
 from semai_jax.errors import InputError
-from semai_jax.pool.read_formats import file_records
 from semai_jax.pool.reads import read_batches
+from semai_jax.pool.reads.formats import file_records
 
 ADAPTER = "AGATCGGAAGAGCACACGTCTGAACTCCAGTCAC" * 5
 

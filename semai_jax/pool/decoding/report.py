@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from semai_jax.dna.bases import to_text
 from semai_jax.dna.consensus import count_edits
 from semai_jax.dna.ragged import Indices
-from semai_jax.pool.description import pool_name
-from semai_jax.pool.heads import Trust
-from semai_jax.pool.profiles import reads_per_oligo
-from semai_jax.pool.recovery import Recovery
+from semai_jax.pool.decoding.heads import Trust
+from semai_jax.pool.decoding.recovery import Recovery
+from semai_jax.pool.format.description import pool_name
+from semai_jax.pool.simulation.profiles import reads_per_oligo
 
 
 @dataclasses.dataclass(frozen=True)

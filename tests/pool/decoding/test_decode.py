@@ -5,12 +5,12 @@ import pytest
 
 from semai_jax.dna.bases import N
 from semai_jax.dna.ragged import Reads
-from semai_jax.pool import decode as decoding
-from semai_jax.pool.blocks import blocks_of
-from semai_jax.pool.decode import decode
-from semai_jax.pool.encode import encode
-from semai_jax.pool.oligo import locate
-from semai_jax.pool.plan import Entry, Layout, Part
+from semai_jax.pool.decoding import decode as decoding
+from semai_jax.pool.decoding.decode import decode
+from semai_jax.pool.format.blocks import blocks_of
+from semai_jax.pool.format.oligo import locate
+from semai_jax.pool.writing.encode import encode
+from semai_jax.pool.writing.plan import Entry, Layout, Part
 
 
 def make(rng, size, length=280, loss=0.1):

@@ -7,8 +7,8 @@ import itertools
 from typing import NamedTuple
 
 from semai_jax.errors import InputError
-from semai_jax.pool import erasure, runlimit
-from semai_jax.pool.oligo import Seal
+from semai_jax.pool.format import erasure, runlimit
+from semai_jax.pool.format.oligo import Seal
 
 VERSION = 1
 DIGEST_BYTES = 8

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from semai_jax.dna.bases import Bases
-from semai_jax.pool import description as spec
-from semai_jax.pool import erasure, oligo
-from semai_jax.pool.description import Description, Stream
-from semai_jax.pool.erasure import Words
-from semai_jax.pool.oligo import Addresses, Seal
+from semai_jax.pool.format import description as spec
+from semai_jax.pool.format import erasure, oligo
+from semai_jax.pool.format.description import Description, Stream
+from semai_jax.pool.format.erasure import Words
+from semai_jax.pool.format.oligo import Addresses, Seal
 
 _CHUNK = 2048  # Inserts worked on at once, so that their unpacked bits stay in cache.
 

@@ -6,8 +6,8 @@ import math
 import numpy as np
 
 from semai_jax.errors import UsageError
-from semai_jax.pool.description import Description
-from semai_jax.pool.plan import binomial_tail
+from semai_jax.pool.format.description import Description
+from semai_jax.pool.writing.plan import binomial_tail
 
 MAX_ERROR_RATE = 0.3
 _MAX_VOTERS = 30

@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from semai_jax.dna.ragged import Reads
-from semai_jax.pool.decode import decode
-from semai_jax.pool.encode import encode
-from semai_jax.pool.plan import Entry, Layout, Part
+from semai_jax.pool.decoding.decode import decode
+from semai_jax.pool.writing.encode import encode
+from semai_jax.pool.writing.plan import Entry, Layout, Part
 
 GOLDEN = Path(__file__).with_name("golden.fasta")
 F1, F2 = 0xBF58476D1CE4E5B9, 0x94D049BB133111EB

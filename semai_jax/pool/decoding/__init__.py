@@ -1,0 +1,1 @@
+"""Reads to entries, and what the reads showed."""

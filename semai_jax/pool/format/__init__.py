@@ -1,0 +1,1 @@
+"""What is in the DNA for ever. docs/pool-format.md specifies it."""

@@ -1,0 +1,1 @@
+"""Sequencing runs that never took place."""

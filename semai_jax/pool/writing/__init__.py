@@ -1,0 +1,1 @@
+"""Entries to oligos, and the files that a vendor takes."""
