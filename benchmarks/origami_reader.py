@@ -14,7 +14,7 @@ from semai_jax import origami
 from semai_jax.experiments.origami_gan import Audit, inspect
 from semai_jax.experiments.origami_reader import verdicts
 from semai_jax.images.datasets import list_pictures
-from semai_jax.origami.bases import read_bases
+from semai_jax.origami.backgrounds import read_bases
 from semai_jax.origami.composer import composed
 from semai_jax.origami.micrographs import DotSettings
 from semai_jax.origami.reader import SHIPPED, Reader

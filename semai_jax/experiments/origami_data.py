@@ -12,7 +12,7 @@ import numpy as np
 from semai_jax.images.datasets import fingerprint, list_pictures
 from semai_jax.images.io import read_grey
 from semai_jax.origami import folders
-from semai_jax.origami.bases import yolo_file
+from semai_jax.origami.backgrounds import yolo_file
 from semai_jax.origami.composer import composed
 from semai_jax.origami.micrographs import (
     HEIGHT,

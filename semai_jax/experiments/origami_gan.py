@@ -21,7 +21,7 @@ from semai_jax.experiments.origami_data import (
     open_source,
 )
 from semai_jax.images.io import Pixels
-from semai_jax.origami.bases import find_structure
+from semai_jax.origami.backgrounds import find_structure
 from semai_jax.origami.blobs import detect_blobs
 from semai_jax.origami.fields import to_signed
 from semai_jax.origami.gans import (

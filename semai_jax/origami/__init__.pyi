@@ -1,4 +1,4 @@
 from .composer import compose as compose
+from .counting import read as read
 from .generation import generate as generate
-from .reading import read as read
 from .scores import score as score

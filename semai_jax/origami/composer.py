@@ -134,7 +134,7 @@ def _roomy_bases(
     paths: Sequence[Path], settings: DotSettings, boxes: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """The grey levels and footprints of the bases whose structure has room for every class."""
-    from semai_jax.origami.bases import read_bases  # Procedural bases do without SciPy.
+    from semai_jax.origami.backgrounds import read_bases  # Procedural bases do without SciPy.
 
     bases = read_bases(paths, boxes)
     wanted = settings.most + (0 if settings.grid or not settings.most else _SPARE_DOTS)

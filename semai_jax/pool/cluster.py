@@ -16,8 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from semai_jax.dna.bases import COMPLEMENT, Bases, N
+from semai_jax.dna.kernels import over_ranges
 from semai_jax.dna.ragged import Indices, Reads
-from semai_jax.dna.threads import over_ranges
 
 MIN_LENGTH = 16  # Shorter reads get no label.
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from semai_jax.dna.bases import Bases, N, from_text
+from semai_jax.dna.kernels import over_ranges
 from semai_jax.dna.ragged import Indices, Reads
-from semai_jax.dna.threads import over_ranges
 from semai_jax.pool.primers import Primers
 
 MIN_INSERT = 12  # Anything shorter is a primer dimer.

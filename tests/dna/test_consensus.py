@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from semai_jax.dna import consensus
-from semai_jax.dna import error_model as em
 from semai_jax.dna.bases import from_text, to_text
+from semai_jax.dna.consensus import error_model as em
 from semai_jax.dna.ragged import Clusters, Reads
 from semai_jax.errors import UsageError
 

@@ -10,7 +10,7 @@ from skimage.feature import blob_log
 
 from semai_jax import origami
 from semai_jax.cli import main
-from semai_jax.origami.bases import read_bases
+from semai_jax.origami.backgrounds import read_bases
 from semai_jax.origami.blobs import detect_blobs
 from semai_jax.origami.composer import composed
 from semai_jax.origami.micrographs import DotSettings, Micrographs, with_every_dot

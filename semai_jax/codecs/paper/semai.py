@@ -12,7 +12,7 @@ from semai_jax.codecs.paper.settings import ChannelSettings, CodecSettings, Loss
 from semai_jax.dna.bases import A, T
 from semai_jax.dna.channel import Read, sequence
 from semai_jax.dna.constraints import constraint_loss
-from semai_jax.dna.screening import screen
+from semai_jax.dna.read_selection import screen
 from semai_jax.layers.pointwise import PReLU
 
 

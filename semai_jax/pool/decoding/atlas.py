@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from semai_jax.dna.bases import Bases
+from semai_jax.dna.kernels import over_ranges
 from semai_jax.dna.ragged import Indices, Reads
-from semai_jax.dna.threads import over_ranges
 
 _SEED = 20
 _SEED_MASK = 4**_SEED - 1

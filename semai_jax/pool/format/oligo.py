@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from semai_jax.dna.bases import A, Bases
+from semai_jax.dna.kernels import over_ranges
 from semai_jax.dna.ragged import Indices, Reads
-from semai_jax.dna.threads import over_ranges
 from semai_jax.pool.format import runlimit
 
 Addresses = NDArray[np.uint64]

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from semai_jax.dna.bases import from_text
-from semai_jax.dna.screening import screen
+from semai_jax.dna.read_selection import screen
 
 
 def algorithm_1(reads, k, w, K):

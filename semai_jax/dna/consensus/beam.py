@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from semai_jax.dna.bases import Bases
-from semai_jax.dna.lanes import LANES, Floats, aligned_zeros, load, total
-from semai_jax.dna.pair_hmm import (
+from semai_jax.dna.consensus.lanes import LANES, Floats, aligned_zeros, load, total
+from semai_jax.dna.consensus.pair_hmm import (
     ROW,
     SCALE,
     Tracks,

@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from semai_jax.dna.error_model import (
+from semai_jax.dna.consensus.error_model import (
     COLUMNS,
     CONTEXTS,
     DELETE,
@@ -17,9 +17,16 @@ from semai_jax.dna.error_model import (
     estimate_table,
     prior_model,
 )
-from semai_jax.dna.pair_hmm import CAUSAL_ROW, CENTRED_ROW, COLUMN, OUTCOME, QUALITY, kernel
+from semai_jax.dna.consensus.pair_hmm import (
+    CAUSAL_ROW,
+    CENTRED_ROW,
+    COLUMN,
+    OUTCOME,
+    QUALITY,
+    kernel,
+)
+from semai_jax.dna.consensus.reconstruction import Alignments, Effort, draw_alignments, reconstruct
 from semai_jax.dna.ragged import Clusters, Indices
-from semai_jax.dna.reconstruction import Alignments, Effort, draw_alignments, reconstruct
 
 _MIN_READS = 3  # With fewer, nothing says which read erred.
 _ROUNDS = (20_000, 40_000, 60_000, 500_000)  # Bases aligned. The first rounds need only be rough.

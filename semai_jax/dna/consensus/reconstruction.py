@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from semai_jax.dna import pair_hmm
 from semai_jax.dna.bases import Bases, N
-from semai_jax.dna.beam import Beam, Reals, empty_beam, search
-from semai_jax.dna.error_model import CALM, EVENTS, MATCH_CALM, ErrorModel
-from semai_jax.dna.lanes import Floats, aligned_zeros
-from semai_jax.dna.pair_hmm import FIELDS, ROW, Tracks, forward, kernel, lay_out, trace
+from semai_jax.dna.consensus import pair_hmm
+from semai_jax.dna.consensus.beam import Beam, Reals, empty_beam, search
+from semai_jax.dna.consensus.error_model import CALM, EVENTS, MATCH_CALM, ErrorModel
+from semai_jax.dna.consensus.lanes import Floats, aligned_zeros
+from semai_jax.dna.consensus.pair_hmm import FIELDS, ROW, Tracks, forward, kernel, lay_out, trace
+from semai_jax.dna.kernels import over_ranges
 from semai_jax.dna.ragged import Clusters, Indices, offsets_of
-from semai_jax.dna.threads import over_ranges
 
 
 class Effort(NamedTuple):

@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 from rapidfuzz.distance import Levenshtein
 
 from semai_jax.dna.bases import PAD, Bases, to_text
-from semai_jax.dna.beam import Reals
-from semai_jax.dna.calibration import calibrate
-from semai_jax.dna.error_model import ErrorModel
+from semai_jax.dna.consensus.beam import Reals
+from semai_jax.dna.consensus.calibration import calibrate
+from semai_jax.dna.consensus.error_model import ErrorModel
+from semai_jax.dna.consensus.reconstruction import Effort, copy_majorities, reconstruct
 from semai_jax.dna.ragged import Clusters, Reads, offsets_of
-from semai_jax.dna.reconstruction import Effort, copy_majorities, reconstruct
 from semai_jax.errors import UsageError
 
 MAX_LENGTH = 10_000

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from semai_jax.dna.bases import Bases, N
-from semai_jax.dna.error_model import (
+from semai_jax.dna.consensus.error_model import (
     CALM,
     CONTEXTS,
     DELETE,
@@ -30,7 +30,7 @@ from semai_jax.dna.error_model import (
     SUBSTITUTE,
     SUBSTITUTES,
 )
-from semai_jax.dna.lanes import LANES, Floats, aligned_zeros, load, shift, store, total
+from semai_jax.dna.consensus.lanes import LANES, Floats, aligned_zeros, load, shift, store, total
 from semai_jax.dna.ragged import Indices
 
 # A row is its states' lanes, then one more block whose first float is 1 / their sum.

@@ -10,7 +10,7 @@ import functools
 import numpy as np
 from numpy.typing import NDArray
 
-from semai_jax.dna.lanes import Floats
+from semai_jax.dna.consensus.lanes import Floats
 
 Counts = NDArray[np.float64]
 
