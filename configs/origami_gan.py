@@ -7,9 +7,10 @@ VARIANT is `dcgan`, `wgan`, `hingegan`, `projgan` (the default) or `layout`. `pa
 a few minutes on two cores, and `layout` made the shipped generator. docs/origami.md has the scores.
 """
 
+from semai_jax.errors import require
 from semai_jax.experiments.origami_gan import Config
 from semai_jax.origami.gans import PAPER_KINDS, GanSettings
-from semai_jax.training.config import TrainSettings, require
+from semai_jax.training.config import TrainSettings
 
 
 def get_config(variant: str = "") -> Config:

@@ -24,6 +24,15 @@ class UnknownFormError(InputError):
         super().__init__("it is in a form that this version does not know; upgrade semai_jax")
 
 
+def require(condition: object, message: str) -> None:
+    if not condition:
+        raise UsageError(message)
+
+
+def require_choice(key: str, value: str, *choices: str) -> None:
+    require(value in choices, f"{key} must be one of {', '.join(choices)}, not {value!r}")
+
+
 def describe(error: OSError) -> str:
     return f"{error.filename}: {error.strerror}" if error.filename else str(error)
 

@@ -7,6 +7,9 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import IO
+
+from isal import igzip
 
 from semai_jax.errors import InputError
 
@@ -22,6 +25,23 @@ def read_text(path: Path) -> str:
     data = path.read_bytes()
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     return data.decode("utf-16" if wide else "utf-8-sig", "replace")
+
+
+def format_suffix(path: Path) -> str:
+    """Such as ".csv" for pool.CSV.gz."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+@contextlib.contextmanager
+def create(path: Path) -> Iterator[IO[bytes] | igzip.IGzipFile]:
+    """Opens a file to write, gzipped if its name ends in .gz."""
+    with path.open("wb") as file:
+        if path.suffix.lower() != ".gz":
+            yield file
+            return
+        # With no name or time in the header, the same content gives the same bytes.
+        with igzip.IGzipFile("", "wb", 1, file, mtime=0) as zipped:
+            yield zipped
 
 
 def refuse_overwrite(*paths: PathLike, force: bool) -> None:

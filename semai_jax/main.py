@@ -18,8 +18,8 @@ from ml_collections import config_flags
 import semai_jax
 from semai_jax import runtime
 from semai_jax.cli._console import run_guarded
-from semai_jax.errors import UsageError
-from semai_jax.training.config import Config, as_json, flatten, require
+from semai_jax.errors import UsageError, require
+from semai_jax.training.config import Config, as_json, flatten
 
 _CONFIG = config_flags.DEFINE_config_file("config", None, "A config file, such as configs/semai.py")
 _WORKDIR = flags.DEFINE_string("workdir", None, "For checkpoints and logs; runs/NAME by default")

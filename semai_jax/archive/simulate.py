@@ -13,8 +13,8 @@ from semai_jax.errors import InputError, UsageError
 from semai_jax.files import PathLike, output_file, refuse_overwrite
 from semai_jax.pool.reads import read_batches
 from semai_jax.pool.simulation.profiles import PROFILES
+from semai_jax.pool.simulation.read_files import write_reads
 from semai_jax.pool.simulation.sequencer import draw_copies, sequence
-from semai_jax.pool.writing.order_files import write_reads
 
 MAX_OLIGO_LENGTH = 2000
 _BEST_PHRED = 41

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from semai_jax.dna.bases import A, Bases, C, G
 
-MAX_RUN = 4
-GC_RANGE = (0.4, 0.6)
+PAPER_MAX_RUN = 4
+PAPER_GC_RANGE = (0.4, 0.6)
 
 _TARGET_MEAN = 1.5  # T* and H*, for bases counted from 0.
 _TARGET_VARIANCE = 1.25
@@ -48,9 +48,9 @@ class BiologyTally(NamedTuple):
         starts = np.flatnonzero(np.diff(strands, axis=1, prepend=0))
         runs = np.diff(starts, append=strands.size)
         long_run = np.zeros(count, bool)
-        long_run[starts[runs > MAX_RUN] // length] = True
+        long_run[starts[runs > PAPER_MAX_RUN] // length] = True
         gc = np.isin(strands, (C, G)).mean(1)
-        outside = (gc < GC_RANGE[0]) | (gc > GC_RANGE[1])
+        outside = (gc < PAPER_GC_RANGE[0]) | (gc > PAPER_GC_RANGE[1])
         totals = [count, *map(np.sum, (gc, long_run, outside, long_run | outside))]
         return cls(np.bincount(runs, minlength=length + 1), np.array(totals))
 
@@ -61,7 +61,7 @@ class Biology:
 
     strands: int
     homopolymers: dict[int, float]  # For each length, its share of all runs.
-    long_runs: float  # The share of runs longer than MAX_RUN.
+    long_runs: float  # The share of runs longer than PAPER_MAX_RUN.
     gc_content: float
     strands_with_long_run: float
     strands_outside_gc: float
@@ -74,18 +74,20 @@ class Biology:
         return cls(
             int(totals[0]),
             {int(length): float(shares[length]) for length in np.flatnonzero(shares)},
-            float(shares[MAX_RUN + 1 :].sum()),
+            float(shares[PAPER_MAX_RUN + 1 :].sum()),
             *(totals[1:] / totals[0]).tolist(),
         )
 
     def __str__(self) -> str:
-        short = ", ".join(f"{n}: {self.homopolymers.get(n, 0):.1%}" for n in range(1, MAX_RUN + 1))
-        low, high = GC_RANGE
+        short = ", ".join(
+            f"{n}: {self.homopolymers.get(n, 0):.1%}" for n in range(1, PAPER_MAX_RUN + 1)
+        )
+        low, high = PAPER_GC_RANGE
         return (
             f"GC content     {self.gc_content:.1%}\n"
             f"Homopolymers   {short}, longer: {self.long_runs:.2%} "
             f"(longest {max(self.homopolymers)})\n"
             f"Constraints    broken by {self.strands_breaking_a_constraint:.1%} of "
-            f"{self.strands:,} strands (a run over {MAX_RUN}: {self.strands_with_long_run:.1%}; "
+            f"{self.strands:,} strands (a run over {PAPER_MAX_RUN}: {self.strands_with_long_run:.1%}; "
             f"GC outside {low:.0%}-{high:.0%}: {self.strands_outside_gc:.1%})"
         )

@@ -14,6 +14,7 @@ import tqdm
 from jax import Array
 from numpy.typing import NDArray
 
+from semai_jax.errors import require
 from semai_jax.images.datasets import fingerprint
 from semai_jax.images.io import Pixels, read_header, resize
 from semai_jax.layers.cells import to_cells
@@ -24,7 +25,6 @@ from semai_jax.semantic.masks import iou, rescale, semantic_picture
 from semai_jax.semantic.segments import SamSettings, Segments
 from semai_jax.training import config as base
 from semai_jax.training import hosts
-from semai_jax.training.config import require
 from semai_jax.training.task import (
     Metrics,
     State,

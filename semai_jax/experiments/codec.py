@@ -13,6 +13,7 @@ from semai_jax.codecs.paper.semai import SemAI
 from semai_jax.codecs.paper.settings import ChannelSettings, CodecSettings, LossSettings
 from semai_jax.codecs.paper.trained import NETWORKS, Codec
 from semai_jax.codecs.paper.vaeu_qc import VaeuQc
+from semai_jax.errors import require, require_choice
 from semai_jax.experiments.scoring import Evaluation, Scorer, round_trip
 from semai_jax.experiments.subjects import Subjects
 from semai_jax.images.crops import CropStream
@@ -20,7 +21,7 @@ from semai_jax.images.datasets import fingerprint, split_pictures
 from semai_jax.images.io import Pixels, read_header, read_rgb, read_thumbnail, resize
 from semai_jax.training import config as base
 from semai_jax.training import hosts
-from semai_jax.training.config import require, require_choice, require_variant
+from semai_jax.training.config import require_variant
 from semai_jax.training.task import (
     Metrics,
     State,

@@ -9,6 +9,7 @@ from pathlib import Path
 import jax
 import numpy as np
 
+from semai_jax.errors import require
 from semai_jax.images.datasets import fingerprint, list_pictures
 from semai_jax.images.io import read_grey
 from semai_jax.origami import folders
@@ -23,7 +24,6 @@ from semai_jax.origami.micrographs import (
     Micrographs,
 )
 from semai_jax.training import config as base
-from semai_jax.training.config import require
 
 logger = logging.getLogger(__name__)
 

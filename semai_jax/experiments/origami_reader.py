@@ -10,7 +10,7 @@ import numpy as np
 import optax
 from jax import Array
 
-from semai_jax.errors import InputError
+from semai_jax.errors import InputError, require
 from semai_jax.experiments import origami_data
 from semai_jax.experiments.origami_data import TEST_IMAGES, TEST_SEED, TRAIN_SEED, Source
 from semai_jax.images.datasets import hold_out, without_copies
@@ -23,7 +23,6 @@ from semai_jax.origami.peaks import same_dots
 from semai_jax.origami.reader import Reader, ReaderSettings, ReadingNetwork
 from semai_jax.training import checkpoints, hosts
 from semai_jax.training import config as base
-from semai_jax.training.config import require
 from semai_jax.training.task import (
     Metrics,
     State,

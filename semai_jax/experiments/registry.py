@@ -9,7 +9,7 @@ Each names a module here that has:
 import importlib
 from types import ModuleType
 
-from semai_jax.training.config import require_choice
+from semai_jax.errors import require_choice
 
 EXPERIMENTS = {
     "semai": "codec",

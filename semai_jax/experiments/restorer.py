@@ -15,6 +15,7 @@ from jax import Array
 
 from semai_jax.codecs.photo import av1
 from semai_jax.codecs.photo.restorer import GRID, Restorer, RestorerSettings, RestoringNetwork
+from semai_jax.errors import require
 from semai_jax.files import output_file
 from semai_jax.images.crops import CropStream
 from semai_jax.images.datasets import fingerprint, split_pictures
@@ -23,7 +24,6 @@ from semai_jax.images.quality import psnr
 from semai_jax.runtime import cache_folder
 from semai_jax.training import config as base
 from semai_jax.training import hosts
-from semai_jax.training.config import require
 from semai_jax.training.task import (
     Metrics,
     State,

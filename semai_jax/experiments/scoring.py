@@ -16,13 +16,13 @@ from semai_jax import buckets
 from semai_jax.codecs.paper.trained import Codec
 from semai_jax.dna.bases import Bases, to_text
 from semai_jax.dna.constraints import Biology, BiologyTally
+from semai_jax.errors import require, require_choice
 from semai_jax.experiments.subjects import Subjects
 from semai_jax.files import PathLike, output_folder, unique_stems
 from semai_jax.images.datasets import pictures_to_score, refuse_inside
 from semai_jax.images.io import Mask, Picture, Pixels, read_header, read_rgb, to_png
 from semai_jax.images.quality import psnr, ssim
 from semai_jax.semantic.masks import semantic_picture
-from semai_jax.training.config import require, require_choice
 
 
 @dataclasses.dataclass(frozen=True)

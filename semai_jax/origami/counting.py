@@ -10,11 +10,11 @@ import numpy as np
 import tqdm
 from PIL import Image, ImageDraw
 
+from semai_jax.errors import require
 from semai_jax.files import PathLike, as_paths, output_folder, unique_stems
 from semai_jax.images.datasets import expand_pictures
 from semai_jax.images.io import MAX_PIXELS, Grey, read_grey
 from semai_jax.origami.reader import SHIPPED, Reader
-from semai_jax.training.config import require
 
 
 @dataclasses.dataclass(frozen=True)

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from semai_jax.errors import require, require_choice
 from semai_jax.layers.cells import from_cells, to_cells
 from semai_jax.layers.convs import (
     KERNEL_INIT,
@@ -25,7 +26,6 @@ from semai_jax.layers.convs import (
 )
 from semai_jax.layers.pointwise import BatchNorm
 from semai_jax.origami.fields import cropped, padded
-from semai_jax.training.config import require, require_choice
 from semai_jax.training.task import Tree
 
 PAPER_KINDS = ("dcgan", "wgan", "hingegan", "projgan")

@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
-from semai_jax.errors import InputError
+from semai_jax.errors import InputError, require
 from semai_jax.files import PathLike
 from semai_jax.origami import folders
 from semai_jax.origami.fields import between, coordinates, to_pixels
@@ -30,7 +30,7 @@ from semai_jax.origami.micrographs import (
 from semai_jax.origami.painter import Painter
 from semai_jax.origami.placement import place
 from semai_jax.training import checkpoints
-from semai_jax.training.config import from_json, require
+from semai_jax.training.config import from_json
 from semai_jax.training.task import Variables
 
 logger = logging.getLogger(__name__)

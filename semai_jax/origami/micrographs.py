@@ -9,9 +9,8 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
-from semai_jax.errors import InputError
+from semai_jax.errors import InputError, require, require_choice
 from semai_jax.images.io import Pixels
-from semai_jax.training.config import require, require_choice
 
 HEIGHT, WIDTH = 90, 135
 MAX_DOTS = 64

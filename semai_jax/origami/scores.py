@@ -10,13 +10,12 @@ import numpy as np
 import tqdm
 from numpy.typing import NDArray
 
-from semai_jax.errors import InputError
+from semai_jax.errors import InputError, require_choice
 from semai_jax.files import PathLike, output_file
 from semai_jax.images.datasets import list_pictures
 from semai_jax.images.io import read_grey, read_header
 from semai_jax.origami.inception import WEIGHTS, Inception
 from semai_jax.runtime import cache_folder
-from semai_jax.training.config import require_choice
 
 logger = logging.getLogger(__name__)
 

@@ -13,10 +13,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from semai_jax.errors import require
 from semai_jax.layers.cells import from_cells, to_cells
 from semai_jax.semantic.sam import cell_centres
 from semai_jax.semantic.segments import LOGIT_STEPS, Segments
-from semai_jax.training.config import require
 
 _HEADS = 4
 

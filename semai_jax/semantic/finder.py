@@ -5,7 +5,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from semai_jax.errors import InputError
+from semai_jax.errors import InputError, require
 from semai_jax.files import PathLike
 from semai_jax.images.io import Mask, Pixels
 from semai_jax.semantic.asi import Asi, AsiSettings, Channels
@@ -13,7 +13,7 @@ from semai_jax.semantic.knowledge import KnowledgeBase
 from semai_jax.semantic.masks import rescale
 from semai_jax.semantic.segments import SamSettings, Segments
 from semai_jax.training import checkpoints
-from semai_jax.training.config import from_json, require
+from semai_jax.training.config import from_json
 from semai_jax.training.task import Variables
 
 SHIPPED = checkpoints.SHIPPED / "asi"

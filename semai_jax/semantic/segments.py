@@ -10,9 +10,9 @@ from jax import Array
 from numpy.typing import NDArray
 from PIL import Image
 
+from semai_jax.errors import require, require_choice
 from semai_jax.images.io import Pixels
 from semai_jax.semantic.sam import Label, cell_centres, load_sam, normalise
-from semai_jax.training.config import require, require_choice
 
 LOGIT_STEPS = 16  # Logits are kept as int8, in sixteenths.
 MAX_SIZE, MAX_GRID = 2048, 64

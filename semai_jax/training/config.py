@@ -6,7 +6,7 @@ import typing
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeVar
 
-from semai_jax.errors import InputError, UsageError
+from semai_jax.errors import InputError, require, require_choice
 
 Settings = TypeVar("Settings")
 
@@ -56,15 +56,6 @@ class Config:
         require_choice("train.schedule", self.train.schedule, "cosine", "step")
         require_choice("train.optimizer", self.train.optimizer, "adam", "muon")
         require_choice("train.precision", self.train.precision, *PRECISIONS)
-
-
-def require(condition: object, message: str) -> None:
-    if not condition:
-        raise UsageError(message)
-
-
-def require_choice(key: str, value: str, *choices: str) -> None:
-    require(value in choices, f"{key} must be one of {', '.join(choices)}, not {value!r}")
 
 
 def require_variant(variant: str, known: str) -> None:

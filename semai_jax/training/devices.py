@@ -8,7 +8,8 @@ from jax import Array
 from jax.experimental import multihost_utils
 from jax.sharding import AxisType, NamedSharding, PartitionSpec
 
-from semai_jax.training.config import PRECISIONS, Config, require
+from semai_jax.errors import require
+from semai_jax.training.config import PRECISIONS, Config
 from semai_jax.training.task import Metrics, State, Task, Tree
 
 Update = Callable[[State, Tree, int, bool], tuple[State, Metrics, Array]]

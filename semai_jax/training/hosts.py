@@ -13,8 +13,7 @@ import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
-from semai_jax.errors import InputError, describe, first_line
-from semai_jax.training.config import require
+from semai_jax.errors import InputError, describe, first_line, require
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

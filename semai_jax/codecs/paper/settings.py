@@ -5,7 +5,7 @@ import math
 
 from semai_jax.codecs.paper.networks import SHRINK
 from semai_jax.dna.channel import PAPER_MIX, ErrorMix
-from semai_jax.training.config import require, require_choice
+from semai_jax.errors import require, require_choice
 
 
 @dataclasses.dataclass

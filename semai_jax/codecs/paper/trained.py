@@ -14,12 +14,12 @@ from semai_jax.codecs.paper.settings import ChannelSettings, CodecSettings, Loss
 from semai_jax.codecs.paper.vaeu_qc import VaeuQc
 from semai_jax.dna.bases import Bases
 from semai_jax.dna.channel import sequence
-from semai_jax.errors import InputError
+from semai_jax.errors import InputError, require, require_choice
 from semai_jax.files import PathLike
 from semai_jax.images.io import Pixels, resize
 from semai_jax.images.tiles import from_tiles, in_batches, tile_grid, to_tiles
 from semai_jax.training import checkpoints
-from semai_jax.training.config import from_json, require, require_choice
+from semai_jax.training.config import from_json
 from semai_jax.training.task import Variables
 
 NETWORKS: dict[str, type[SemAI | VaeuQc]] = {"semai": SemAI, "djscc": SemAI, "vaeu_qc": VaeuQc}

@@ -6,7 +6,7 @@ from statistics import fmean, stdev
 
 import numpy as np
 
-from semai_jax.dna.constraints import GC_RANGE, MAX_RUN
+from semai_jax.dna.constraints import PAPER_GC_RANGE, PAPER_MAX_RUN
 from semai_jax.experiments.paper import plan
 from semai_jax.experiments.paper.plan import DJSCC, SEMAI, SEMAI_WITHOUT_MRS, Results
 
@@ -67,12 +67,12 @@ def _claims(results: Results) -> Iterable[list[str]]:
     biologies = [measured.biology for measured in results.over_seeds(SEMAI)]
     long_runs, gc = [100 * b.long_runs for b in biologies], [100 * b.gc_content for b in biologies]
     yield [
-        f"Runs over {MAX_RUN} (%)",
+        f"Runs over {PAPER_MAX_RUN} (%)",
         "under 0.1",
         _spread(long_runs),
         _yes(fmean(long_runs) < 0.1),
     ]
-    within = GC_RANGE[0] <= fmean(gc) / 100 <= GC_RANGE[1]
+    within = PAPER_GC_RANGE[0] <= fmean(gc) / 100 <= PAPER_GC_RANGE[1]
     yield ["GC content (%)", "40 to 60", _spread(gc, ".1f"), _yes(within)]
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import jax
 
 from semai_jax import buckets
-from semai_jax.errors import InputError
+from semai_jax.errors import InputError, require
 from semai_jax.experiments.paper import figures, measuring, plan
 from semai_jax.experiments.paper.report import report
 from semai_jax.experiments.runs import train_and_evaluate
@@ -18,7 +18,6 @@ from semai_jax.experiments.subjects import Subjects
 from semai_jax.files import PathLike, output_folder, refuse_overwrite
 from semai_jax.images.datasets import list_pictures, refuse_inside, sample_pictures, split_pictures
 from semai_jax.images.io import read_header, read_rgb
-from semai_jax.training.config import require
 
 logger = logging.getLogger(__name__)
 
