@@ -88,6 +88,7 @@ class Biology:
             f"Homopolymers   {short}, longer: {self.long_runs:.2%} "
             f"(longest {max(self.homopolymers)})\n"
             f"Constraints    broken by {self.strands_breaking_a_constraint:.1%} of "
-            f"{self.strands:,} strands (a run over {PAPER_MAX_RUN}: {self.strands_with_long_run:.1%}; "
-            f"GC outside {low:.0%}-{high:.0%}: {self.strands_outside_gc:.1%})"
+            f"{self.strands:,} strands (a run over {PAPER_MAX_RUN}: "
+            f"{self.strands_with_long_run:.1%}; GC outside {low:.0%}-{high:.0%}: "
+            f"{self.strands_outside_gc:.1%})"
         )

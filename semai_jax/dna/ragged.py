@@ -3,11 +3,11 @@
 import dataclasses
 from collections.abc import Iterable, Sequence
 
-import numba
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from semai_jax.dna.bases import COMPLEMENT, PAD, Bases, from_text, to_text
+from semai_jax.dna.kernels import compiled
 
 Indices = NDArray[np.int64]
 
@@ -149,7 +149,7 @@ class Clusters:
         return Clusters(self.reads, self.members[places], offsets)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _copy_spans(
     values: NDArray[np.uint8],
     starts: Indices,

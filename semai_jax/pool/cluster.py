@@ -11,12 +11,12 @@ reads without letting one of them bridge two similar oligos.
 import functools
 import math
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from semai_jax.dna.bases import COMPLEMENT, Bases, N
-from semai_jax.dna.kernels import over_ranges
+from semai_jax.dna.bases import Bases
+from semai_jax.dna.edits import edit_distance
+from semai_jax.dna.kernels import compiled, over_ranges
 from semai_jax.dna.ragged import Indices, Reads
 
 MIN_LENGTH = 16  # Shorter reads get no label.
@@ -33,7 +33,6 @@ _PATIENCE = (
 )
 _NO_SIGNATURE = 0xFFFFFFFF
 _NO_NEIGHBOUR = np.iinfo(np.int64).max
-_BAND = 64
 
 
 def label_reads(reads: Reads, *, either_strand: bool = False) -> Indices:
@@ -132,7 +131,7 @@ def _distance_limits(
     return min(tight, loose), loose
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _sign(
     bases: Bases,
     offsets: Indices,
@@ -168,7 +167,7 @@ def _sign(
             signatures[bin_, read] = signature | (least[bin_] & np.uint64(1))
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _root(parents: Indices, read: int) -> int:
     while parents[read] != read:
         parents[read] = parents[parents[read]]
@@ -176,7 +175,7 @@ def _root(parents: Indices, read: int) -> int:
     return read
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _link(
     bases: Bases,
     offsets: Indices,
@@ -221,7 +220,7 @@ def _link(
     return joined, refused
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _adopt_strays(parents: Indices, nearest: Indices) -> None:
     """Links each small cluster to one other, and leaves every read pointing at its root."""
     sizes = np.zeros(len(parents), np.int64)
@@ -243,48 +242,3 @@ def _adopt_strays(parents: Indices, nearest: Indices) -> None:
             parents[max(ours, theirs)] = min(ours, theirs)
     for read in range(len(parents)):
         parents[read] = parents[parents[read]]
-
-
-@numba.njit(cache=True, nogil=True)
-def edit_distance(
-    bases: Bases, offsets: Indices, first: int, second: int, flipped: bool, limit: int
-) -> int:
-    """Between two reads, over 64 diagonals (Hyyrö's banded form of Myers' algorithm).
-
-    It is exact while the alignment stays in the band, and too high otherwise. It stops early with
-    some value over `limit`. N matches nothing.
-    """
-    rows, columns = offsets[first + 1] - offsets[first], offsets[second + 1] - offsets[second]
-    edits = abs(rows - columns)
-    if edits > min(limit, _BAND - 4):
-        return max(rows, columns)
-    one, top = np.uint64(1), np.uint64(_BAND - 1)
-    main = _BAND // 2 - 1 - (rows - columns) // 2  # The bit of the main diagonal.
-    goal = np.uint64(main + rows - columns)
-    rises = ~np.uint64(0) << np.uint64(main)
-    falls = ~rises
-    # The band's bases of the first read, as their two bits and whether they are there at all.
-    low = high = present = np.uint64(0)
-    row_origin = offsets[first] + _BAND - 1 - main
-    origin, step = (offsets[second + 1] - 1, -1) if flipped else (offsets[second], 1)
-    stop = offsets[first + 1]
-    for column in range(main + 1 - _BAND, columns):
-        entering = np.uint64(
-            bases[np.uint64(row_origin + column)] if row_origin + column < stop else N
-        )
-        low = (low >> one) | (entering << top)
-        high = (high >> one) | ((entering >> one) << top)
-        present = (present >> one) | (np.uint64(entering != N) << top)
-        if column < 0:
-            continue
-        base = bases[np.uint64(origin + step * column)]
-        code = np.int64(COMPLEMENT[base] if flipped else base)
-        unlike = (low ^ np.uint64(-(code & 1))) | (high ^ np.uint64(-(code >> 1 & 1)))
-        equal = ~unlike & present & np.uint64(-np.int64(code != N))
-        diagonal = (((equal & rises) + rises) ^ rises) | equal | falls
-        more, fewer = falls | ~(diagonal | rises), diagonal & rises
-        rises, falls = fewer | ~((diagonal >> one) | more), (diagonal >> one) & more
-        edits += np.int64(~(diagonal >> goal) & one)
-        if edits > limit:
-            break
-    return edits

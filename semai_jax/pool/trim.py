@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from semai_jax.dna.bases import Bases, N, from_text
-from semai_jax.dna.kernels import over_ranges
+from semai_jax.dna.bases import Bases
+from semai_jax.dna.edits import pattern_masks, search_step
+from semai_jax.dna.kernels import compiled, over_ranges
 from semai_jax.dna.ragged import Indices, Reads
 from semai_jax.pool.primers import Primers
 
@@ -33,10 +33,7 @@ def trim(batch: Reads, primers: Primers) -> Trimmed:
     # Each primer is sought from its own end of the read inwards, so the closing ones are reversed.
     opening, closing = primers.other_strand
     patterns = [primers.left, primers.right[::-1], opening, closing[::-1]]
-    masks = np.zeros((len(patterns), N + 1), np.uint64)
-    for row, pattern in zip(masks, patterns, strict=True):
-        for place, base in enumerate(from_text(pattern)):
-            row[base] |= np.uint64(1 << place)
+    masks = np.stack([pattern_masks(pattern) for pattern in patterns])
     sizes = np.array([len(pattern) for pattern in patterns])
     starts, stops = np.zeros((2, len(batch)), np.int64)
     flipped = np.zeros(len(batch), bool)
@@ -50,26 +47,23 @@ def trim(batch: Reads, primers: Primers) -> Trimmed:
     return Trimmed(batch.cut(starts[kept], stops[kept], flipped[kept]), kept, flipped[kept])
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _find(
     bases: Bases, origin: int, step: int, reach: int, masks: NDArray[np.uint64], size: int
 ) -> tuple[int, int]:
-    """Myers' bit-parallel search for a primer, over `reach` bases from one end of a read.
+    """Searches for a primer, over `reach` bases from one end of a read.
 
     Returns:
       The best match's cost in edits, and how far from that end of the read it stops.
     """
-    one, top = np.uint64(1), np.uint64(size - 1)
     # Alternating steps down the first column: primer bases lost off the read's end cost half.
     rises, falls = np.uint64(0x5555555555555555), np.uint64(0)
     edits = best = (size + 1) // 2
     best_depth, may_tie = 0, False
     for depth in range(1, reach + 1):
         equal = masks[bases[np.uint64(origin + step * (depth - 1))]]
-        diagonal = (((equal & rises) + rises) ^ rises) | equal | falls
-        more, fewer = falls | ~(diagonal | rises), diagonal & rises
-        edits += int((more >> top) & one != 0) - int((fewer >> top) & one != 0)
-        rises, falls = (fewer << one) | ~(diagonal | (more << one)), diagonal & (more << one)
+        rises, falls, change = search_step(equal, rises, falls, size)
+        edits += change
         if edits > best:
             continue
         # The deeper into the read, the more places there were for a match by chance.
@@ -86,7 +80,7 @@ def _find(
     return best, best_depth
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _locate(
     bases: Bases,
     offsets: Indices,

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from rapidfuzz.distance import Levenshtein
 
+from semai_jax.dna.edits import edit_distance
 from semai_jax.dna.ragged import Reads
-from semai_jax.pool.cluster import edit_distance, label_reads
+from semai_jax.pool.cluster import label_reads
 
 
 def dna(rng, length, letters="ACGT"):

@@ -4,10 +4,10 @@ An adaptive binary arithmetic coder predicts each pixel from ten that came befor
 numbers only, so it decodes alike on every machine. docs/photo-format.md specifies it.
 """
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from semai_jax.dna.kernels import compiled
 from semai_jax.images.io import Mask
 
 
@@ -23,7 +23,7 @@ def decode(data: bytes, height: int, width: int) -> Mask:
     return padded[2:-2, 2:-2].astype(bool)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _code(pixels: NDArray[np.uint8], data: NDArray[np.uint8], encoding: bool) -> int:
     """Fills `data` from `pixels`, or `pixels` from `data`. Returns the number of bytes."""
     counts = np.zeros((1024, 2), np.int64)

@@ -21,11 +21,10 @@ from semai_jax.dna.consensus.pair_hmm import (
     context_row,
     drift,
     finish,
-    inlined,
-    kernel,
     move_band,
     track_start,
 )
+from semai_jax.dna.kernels import inlined, kernel
 from semai_jax.dna.ragged import Indices
 
 Reals = NDArray[np.float64]

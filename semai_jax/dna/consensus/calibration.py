@@ -23,9 +23,9 @@ from semai_jax.dna.consensus.pair_hmm import (
     COLUMN,
     OUTCOME,
     QUALITY,
-    kernel,
 )
 from semai_jax.dna.consensus.reconstruction import Alignments, Effort, draw_alignments, reconstruct
+from semai_jax.dna.kernels import kernel
 from semai_jax.dna.ragged import Clusters, Indices
 
 _MIN_READS = 3  # With fewer, nothing says which read erred.

@@ -4,9 +4,8 @@ A row holds, after some bases of the strand, the probability of each state at LA
 places in the read, from the row's `origin` on. The origin moves on by one with each base.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
@@ -31,6 +30,7 @@ from semai_jax.dna.consensus.error_model import (
     SUBSTITUTES,
 )
 from semai_jax.dna.consensus.lanes import LANES, Floats, aligned_zeros, load, shift, store, total
+from semai_jax.dna.kernels import inlined, kernel
 from semai_jax.dna.ragged import Indices
 
 # A row is its states' lanes, then one more block whose first float is 1 / their sum.
@@ -46,12 +46,6 @@ _JUMP = np.float32(1e-8)
 _CENTRE = LANES // 2
 _RAMP = np.arange(LANES, dtype=np.float32) - _CENTRE
 _CALM, _NOISY, _DELETED, _INSERTED = (state * EVENTS for state in range(STATES))
-
-# Nothing here allocates, and counting references to arrays would take longer than a row does.
-_OPTIONS: dict[str, Any] = {"cache": True, "error_model": "numpy", "_nrt": False}
-_UNWRAPPED: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-kernel: Any = numba.njit(nogil=True, **_OPTIONS)
-inlined: Any = numba.njit(forceinline=True, **_OPTIONS, **_UNWRAPPED)
 
 
 class Tracks(NamedTuple):

@@ -10,8 +10,8 @@ from semai_jax.dna.consensus import pair_hmm
 from semai_jax.dna.consensus.beam import Beam, Reals, empty_beam, search
 from semai_jax.dna.consensus.error_model import CALM, EVENTS, MATCH_CALM, ErrorModel
 from semai_jax.dna.consensus.lanes import Floats, aligned_zeros
-from semai_jax.dna.consensus.pair_hmm import FIELDS, ROW, Tracks, forward, kernel, lay_out, trace
-from semai_jax.dna.kernels import over_ranges
+from semai_jax.dna.consensus.pair_hmm import FIELDS, ROW, Tracks, forward, lay_out, trace
+from semai_jax.dna.kernels import kernel, over_ranges
 from semai_jax.dna.ragged import Clusters, Indices, offsets_of
 
 

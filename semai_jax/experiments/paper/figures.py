@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from semai_jax.dna.constraints import GC_RANGE
+from semai_jax.dna.constraints import PAPER_GC_RANGE
 from semai_jax.experiments.paper import plan
 from semai_jax.experiments.paper.measuring import Example
 from semai_jax.experiments.paper.plan import DJSCC, SEMAI, SEMAI_WITHOUT_MRS, Quality, Results
@@ -83,7 +83,7 @@ def _biology(results: Results) -> Figure:
     runs.legend()
     bases.set_xticks(range(5), [*"ACGT", "G + C"])
     bases.set(ylabel="Share of the bases")
-    bases.hlines(GC_RANGE, 3.5, 4.5, "black", "dotted")
+    bases.hlines(PAPER_GC_RANGE, 3.5, 4.5, "black", "dotted")
     return figure
 
 

@@ -4,12 +4,11 @@ A seed is a stretch of 20 bases. Only a sequence's first seed and those with cer
 used, so a read and its oligo pick the same few, and a read of no known oligo costs few look-ups.
 """
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from semai_jax.dna.bases import Bases
-from semai_jax.dna.kernels import over_ranges
+from semai_jax.dna.kernels import compiled, over_ranges
 from semai_jax.dna.ragged import Indices, Reads
 
 _SEED = 20
@@ -43,7 +42,7 @@ class Atlas:
         return rows, exact
 
 
-@numba.njit(cache=True)
+@compiled
 def _place(seed: int, end: int, bits: int, spacing: int) -> tuple[int, int]:
     """Where a seed belongs in the table, or -1 if it is not used, and its fingerprint."""
     spread = (seed * _SPREAD) & _SEED_MASK
@@ -51,7 +50,7 @@ def _place(seed: int, end: int, bits: int, spacing: int) -> tuple[int, int]:
     return spread >> (2 * _SEED - bits) if used else -1, spread & (2**_PRINT_BITS - 1)
 
 
-@numba.njit(cache=True)
+@compiled
 def _fill(
     inserts: Bases, table: Indices, bits: int, spacing: int, rows: Indices, most: int
 ) -> None:
@@ -67,7 +66,7 @@ def _fill(
                 count += 1
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _find(
     inserts: Bases,
     table: Indices,

@@ -8,9 +8,10 @@ encodes and decodes. It runs in O(n log n) with the additive FFT of Lin, Chung a
 import functools
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from semai_jax.dna.kernels import compiled
 
 Words = NDArray[np.uint16]
 
@@ -160,7 +161,7 @@ def _walsh_hadamard(values: NDArray[np.int64]) -> NDArray[np.int64]:
     return values
 
 
-@numba.njit(cache=True)
+@compiled
 def _add_scaled(
     target: Words, source: Words, factors: NDArray[np.int32], log: NDArray[np.int32], exp: Words
 ) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from semai_jax.dna.bases import A, Bases
-from semai_jax.dna.kernels import over_ranges
+from semai_jax.dna.kernels import compiled, over_ranges
 from semai_jax.dna.ragged import Indices, Reads
 from semai_jax.pool.format import runlimit
 
@@ -118,7 +118,7 @@ def _shuffle(value: Any, bits: int, factors: tuple[np.uint64, ...]) -> Any:
     return value ^ (value >> shift)
 
 
-@numba.njit(cache=True)
+@compiled
 def _address(low: np.uint64, residue: np.uint64, key: np.uint64, tag_bits: int) -> np.uint64:
     """From an insert's number, given modulo 2**64 and (unreduced) modulo the prime."""
     prime, mask = np.uint64(_PRIME), NO_ADDRESS >> np.uint64(64 - tag_bits)
@@ -126,12 +126,12 @@ def _address(low: np.uint64, residue: np.uint64, key: np.uint64, tag_bits: int) 
     return _shuffle((low ^ _mix(body ^ key)) & mask, tag_bits, _FACTORS)
 
 
-@numba.njit(cache=True)
+@compiled
 def _digit(before: np.uint8, base: np.uint8) -> np.uint64:
     return np.uint64((np.int64(base) - np.int64(before) - 1) & 3)
 
 
-@numba.njit(cache=True)
+@compiled
 def _locate(
     bases: Bases,
     offsets: NDArray[np.int64],
@@ -153,7 +153,7 @@ def _locate(
         addresses[row] = _address(low, residue, key, tag_bits)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _repair(
     bases: Bases,
     offsets: NDArray[np.int64],

@@ -6,11 +6,11 @@ the valid strings of each length. A sequence's number is thus a plain weighted s
 which lets `oligo.repair` try an edit in constant time.
 """
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from semai_jax.dna.bases import A, Bases
+from semai_jax.dna.kernels import compiled
 
 MAX_RUN = 3
 MAX_LENGTH = 350
@@ -63,7 +63,7 @@ def parse(bases: Bases) -> NDArray[np.uint8]:
     return np.unpackbits(octets, axis=1, count=capacity(length), bitorder="little")
 
 
-@numba.njit(cache=True)
+@compiled
 def _spell(numbers: NDArray[np.int64], multiples: NDArray[np.int64], bases: Bases) -> None:
     length = bases.shape[1]
     for row in range(len(numbers)):

@@ -8,12 +8,12 @@ from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from isal import isal_zlib
 from numpy.typing import NDArray
 
 from semai_jax.dna.bases import BASE_OF_LETTER
+from semai_jax.dna.kernels import compiled
 from semai_jax.dna.ragged import Indices, Reads
 from semai_jax.errors import InputError
 
@@ -229,7 +229,7 @@ def _table_records(path: Path, chunks: Iterator[bytes]) -> Iterator[Records]:
         raise InputError(f"{path} is not FASTQ, FASTA, one read a line or a table of sequences")
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _parse(
     text: NDArray[np.uint8],
     ends: Indices,

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from semai_jax.dna.bases import Bases, N
+from semai_jax.dna.kernels import compiled
 from semai_jax.dna.ragged import Indices, Reads, offsets_of
 
 # Overlaps are scored in units of log 4 against chance: +1 for a match.
@@ -51,7 +51,7 @@ def merge_mates(first: Reads, second: Reads) -> Merged:
     return Merged(reads, lengths < first.lengths + second.lengths)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _overlap_score(first: Bases, second: Bases, length: int) -> int:
     """For a fragment of this length, which starts as `first` does and ends as `second` does."""
     shift = length - len(second)
@@ -65,7 +65,7 @@ def _overlap_score(first: Bases, second: Bases, length: int) -> int:
     return score
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _vote_on_length(
     bases1: Bases,
     offsets1: Indices,
@@ -80,7 +80,7 @@ def _vote_on_length(
             votes[length] += max(_overlap_score(first, second, length), 0)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _fragment_lengths(
     bases1: Bases, offsets1: Indices, bases2: Bases, offsets2: Indices, usual: int, lengths: Indices
 ) -> None:
@@ -104,7 +104,7 @@ def _fragment_lengths(
                 best, lengths[i] = score, length
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _overlay(
     bases1: Bases,
     offsets1: Indices,

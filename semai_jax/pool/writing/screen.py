@@ -9,11 +9,12 @@ import functools
 import math
 from collections.abc import Iterable
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from semai_jax.dna.bases import Bases, C, G, N, from_text
+from semai_jax.dna.bases import Bases, C, G, from_text
+from semai_jax.dna.edits import pattern_masks, search_step
+from semai_jax.dna.kernels import compiled
 from semai_jax.dna.ragged import Reads
 from semai_jax.errors import UsageError
 from semai_jax.pool.format import oligo
@@ -83,9 +84,7 @@ def passes(inserts: Bases, primers: Primers) -> NDArray[np.bool_]:
 
 def primer_distance(inserts: Bases, primer: str) -> NDArray[np.int64]:
     """The fewest edits that turn the primer into a stretch of each insert."""
-    matches = np.zeros(N + 1, np.int64)
-    np.add.at(matches, from_text(primer), 1 << np.arange(len(primer)))
-    return _nearest(np.ascontiguousarray(inserts.T), matches, len(primer))
+    return _nearest(np.ascontiguousarray(inserts.T), pattern_masks(primer), len(primer))
 
 
 @functools.cache
@@ -125,20 +124,18 @@ def _joins_a_long_run(primer: Bases, ends: Bases) -> NDArray[np.bool_]:
     return np.all(ends[:, : MAX_RUN + 1 - run] == primer[0], axis=1)
 
 
-@numba.njit(cache=True)
-def _nearest(columns: Bases, matches: NDArray[np.int64], width: int) -> NDArray[np.int64]:
-    """Myers' bit-vector search, with the inserts innermost so that it compiles to SIMD."""
+@compiled
+def _nearest(columns: Bases, matches: NDArray[np.uint64], width: int) -> NDArray[np.int64]:
+    """The inserts are innermost, so that this compiles to SIMD."""
     count = columns.shape[1]
-    ups, downs = np.full(count, -1), np.full(count, 0)
+    ups, downs = np.full(count, ~np.uint64(0)), np.zeros(count, np.uint64)
     distances, nearest = np.full(count, width), np.full(count, width)
     is_a, is_c, is_g, is_t = matches[1], matches[2], matches[3], matches[4]
     for position in range(len(columns)):
         for row in range(count):
-            base, up, down = columns[position, row], ups[row], downs[row]
+            base = columns[position, row]
             match = (is_a if base == 1 else is_c) if base < 3 else (is_g if base == 3 else is_t)
-            level = (((match & up) + up) ^ up) | match | down
-            rise, fall = down | ~(level | up), up & level
-            distances[row] += ((rise >> (width - 1)) & 1) - ((fall >> (width - 1)) & 1)
+            ups[row], downs[row], change = search_step(match, ups[row], downs[row], width)
+            distances[row] += change
             nearest[row] = min(nearest[row], distances[row])
-            ups[row], downs[row] = (fall << 1) | ~(level | (rise << 1)), level & (rise << 1)
     return nearest
