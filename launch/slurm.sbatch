@@ -20,7 +20,8 @@ out_of_time=
 trap 'out_of_time=yes; scancel --signal=TERM "$SLURM_JOB_ID"' USR1
 trap : TERM # Slurm sends it to the trainers too, and they need a moment to save.
 
-srun launch/host.sh "$@" --detect_cluster &
+# Since Slurm 22.05, srun does not inherit the job's --cpus-per-task, and would give each task one.
+srun --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" launch/host.sh "$@" --detect_cluster &
 step=$!
 while kill -0 "$step" 2>/dev/null; do wait "$step" || true; done
 status=0

@@ -3,9 +3,18 @@
 import ctypes
 import os
 import platform
+import sys
 from pathlib import Path
 
 import platformdirs
+
+
+def cores() -> int:
+    """The cores that this process may use, which under Slurm or `taskset` are not all there are."""
+    allowed = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    # Not every cluster binds a task to the cores that it allots.
+    allotted = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE")
+    return min(allowed, int(allotted or allowed))
 
 
 def cache_folder() -> Path:

@@ -12,6 +12,8 @@ from typing import Any, TypeVar
 import numba
 from numba.core.caching import FunctionCache
 
+from semai_jax.runtime import cores
+
 Result = TypeVar("Result")
 
 _ROOT = Path(__file__).parents[2]
@@ -41,7 +43,7 @@ def over_ranges(work: Callable[[int, int], Result], count: int, step: int) -> li
     """
     starts = range(0, count, step)
     stops = [min(start + step, count) for start in starts]
-    threads = min(len(starts), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+    threads = min(len(starts), cores(), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
     if threads <= 1:
         return list(map(work, starts, stops))
     with ThreadPoolExecutor(threads) as pool:

@@ -2,7 +2,6 @@
 
 import dataclasses
 import hashlib
-import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -21,7 +20,7 @@ from semai_jax.images.crops import CropStream
 from semai_jax.images.datasets import fingerprint, split_pictures
 from semai_jax.images.io import Pixels, read_rgb
 from semai_jax.images.quality import psnr
-from semai_jax.runtime import cache_folder
+from semai_jax.runtime import cache_folder, cores
 from semai_jax.training import config as base
 from semai_jax.training import hosts
 from semai_jax.training.task import (
@@ -155,7 +154,7 @@ class RestorerTask:
 
     def _encode_all(self, sources: Sequence[tuple[Path, int]]) -> float:
         """Fills the cache, and returns a picture's mean number of pixels."""
-        with ThreadPoolExecutor(os.cpu_count()) as workers:
+        with ThreadPoolExecutor(cores()) as workers:
             areas = workers.map(lambda source: self._encoded(source)[0][..., 0].size, sources)
             return fmean(tqdm.tqdm(areas, "encoding", len(sources), leave=False, disable=None))
 

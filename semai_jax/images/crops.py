@@ -1,7 +1,6 @@
 """An endless, repeatable stream of training crops from a set that need not fit in memory."""
 
 import functools
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Generic, TypeVar
@@ -9,6 +8,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from semai_jax.images.io import Pixels
+from semai_jax.runtime import cores
 
 Source = TypeVar("Source")
 
@@ -58,7 +58,7 @@ class CropStream(Generic[Source]):
         # Pictures that have left the window linger in the cache, so they get half of it.
         self._window = len(sources) if fits else capacity // 2
         self._reuse = max(_MIN_REUSE, int(mean_bytes) // size**2)
-        self._decoders = ThreadPoolExecutor(os.cpu_count())
+        self._decoders = ThreadPoolExecutor(cores())
 
         @functools.lru_cache(capacity)
         def decoded(index: int) -> Callable[[], Pixels]:

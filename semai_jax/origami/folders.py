@@ -28,6 +28,7 @@ from semai_jax.origami.micrographs import (
     ImageSet,
     Micrographs,
 )
+from semai_jax.runtime import cores
 
 LABELS = "labels.csv"
 _NUMBERED = "[0-9]" * 6 + ".png"
@@ -59,7 +60,7 @@ def writing(out: PathLike, count: int, *, force: bool) -> Iterator[Callable[[Ima
         tally: collections.Counter[int] = collections.Counter()
         with (
             (scratch / LABELS).open("w", newline="") as file,
-            ThreadPoolExecutor() as encoders,
+            ThreadPoolExecutor(cores()) as encoders,
             tqdm.tqdm(total=count, unit="image", leave=False, disable=None) as bar,
         ):
             table, done, saving = csv.writer(file, lineterminator="\n"), 0, iter([None])

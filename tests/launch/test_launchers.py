@@ -21,7 +21,7 @@ STAND_INS = {
     "python": """trap 'echo saved >>"$POD/trainer"; exit 0' TERM
 printf '%s\\n' "$@" >arguments; echo started >>"$POD/trainer"
 for _ in $(seq "${TICKS:-0}"); do sleep 0.05; done; exit "${CODE:-0}" """,
-    "srun": 'echo $$ >"$POD/step"; exec "$@"',
+    "srun": 'echo $$ >"$POD/step"; echo "$1" >"$POD/srun"; exec "${@:2}"',
     "scancel": 'test "$*" = "--signal=TERM 7" && kill -TERM "$(cat "$POD/step")"',
     "scontrol": 'echo "$@" >"$POD/scontrol"',
 }
@@ -106,6 +106,7 @@ def test_a_dry_run_prints_commands_that_work_and_runs_none(pod, monkeypatch):
 def test_slurm_saves_and_requeues_before_the_time_limit(pod, monkeypatch):
     monkeypatch.setenv("TICKS", "1200")
     monkeypatch.setenv("SLURM_JOB_ID", "7")
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "6")
     (pod / "launch").symlink_to(ROOT / "launch")
     job = subprocess.Popen(["bash", "launch/slurm.sbatch", *FLAGS], cwd=pod)
     wait_for(pod / "trainer", "started")
@@ -113,3 +114,4 @@ def test_slurm_saves_and_requeues_before_the_time_limit(pod, monkeypatch):
     assert job.wait(60) == 0
     assert "saved" in (pod / "trainer").read_text()
     assert (pod / "scontrol").read_text() == "requeue 7\n"
+    assert (pod / "srun").read_text() == "--cpus-per-task=6\n"

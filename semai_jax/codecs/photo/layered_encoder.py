@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import math
-import os
 import zlib
 from collections.abc import Callable
 from typing import NamedTuple
@@ -15,6 +14,7 @@ from semai_jax.codecs.photo.layered import FULL_STRENGTH, Detail, Preview
 from semai_jax.images.io import Mask, Picture, Pixels
 from semai_jax.images.painting import fade_hidden
 from semai_jax.images.quality import psnr
+from semai_jax.runtime import cores
 
 # The encoder's speed, by the picture's pixels. Slower is better, and only the wait limits it.
 _SPEEDS = {500_000: 1, 4_000_000: 3, math.inf: 4}
@@ -159,7 +159,7 @@ class Encoder:
 
     def _encode(self, colour: Pixels, level: int, speed: int) -> Detail:
         self.tick(level)
-        threads = min(os.cpu_count() or 1, 64)
+        threads = min(cores(), 64)
         detail = self._extras._replace(
             colour=av1.encode(colour, level, speed, threads), level=level
         )
