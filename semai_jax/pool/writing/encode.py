@@ -84,9 +84,15 @@ def _write(description: Description, streams: list[bytes], layout: Layout) -> Po
 
 
 def _interleaved_rows(description: Description) -> Indices:
-    """Spreads each block over the order, so that losing a stretch of it is as a random loss."""
+    """Spreads each block over the order, so that a stretch or a pattern of it is a random loss.
+
+    A block's k-th oligo lands somewhere in the k-th of its equal parts of the order. Were that the
+    same place for every block, losing every n-th line could fall on one block alone.
+    """
     places = []
     for stream in description.streams:
         ranks = np.arange(stream.written)
-        places += [(ranks + ranks * _GOLDEN_RATIO % 1) / stream.written] * stream.blocks
+        shifts = np.random.PCG64(0).random_raw((stream.blocks, stream.written)) / 2.0**64
+        shifts[0] = ranks * _GOLDEN_RATIO % 1
+        places.append(((ranks + shifts) / stream.written).ravel())
     return np.argsort(np.argsort(np.concatenate(places), kind="stable"))
