@@ -37,9 +37,8 @@ class BiologyTally(NamedTuple):
     """Counts that add up over any number of strands."""
 
     runs: NDArray[np.int64]  # By length.
-    totals: NDArray[
-        np.float64
-    ]  # Strands, GC shares, and strands with a long run, odd GC or either.
+    # Strands, GC shares, and strands with a long run, odd GC or either.
+    totals: NDArray[np.float64]
 
     @classmethod
     def of(cls, strands: Bases) -> "BiologyTally":

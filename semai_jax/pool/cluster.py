@@ -28,9 +28,7 @@ _NEIGHBOURS = 2  # More than one, so that a stranger in a bucket does not part t
 _MAX_DISTANCE = 0.27  # Edits per base. Random sequences are 0.5 apart.
 _MAX_STRAY = 2  # Clusters up to this size may join another under the loose limit.
 _SAMPLE, _MIN_SAMPLE = 2000, 20
-_PATIENCE = (
-    8  # Strangers in a row, after which a bucket is taken for a word that many oligos share.
-)
+_PATIENCE = 8  # Strangers in a row, after which a bucket's word is taken to be a shared one.
 _NO_SIGNATURE = 0xFFFFFFFF
 _NO_NEIGHBOUR = np.iinfo(np.int64).max
 
@@ -187,16 +185,15 @@ def _link(
     """Joins the clusters of close reads with equal signatures. Counts joins and refusals."""
     joined = refused = failures = 0
     for place in range(1, len(keys)):
-        signature, read = (
-            np.int64(keys[place] >> np.uint64(32)),
-            int(np.int64(np.uint32(keys[place]))),
-        )
+        signature = np.int64(keys[place] >> np.uint64(32))
+        read = int(np.int64(np.uint32(keys[place])))
         if signature == _NO_SIGNATURE:
             break
         for earlier in range(place - 1, max(place - 1 - _NEIGHBOURS, -1), -1):
             difference = signature ^ np.int64(keys[earlier] >> np.uint64(32))
             if difference > 1:
-                failures *= earlier < place - 1
+                if earlier == place - 1:  # A new bucket starts here.
+                    failures = 0
                 break
             if failures >= _PATIENCE:
                 refused += 1

@@ -125,7 +125,9 @@ def read_clusters(path: PathLike) -> Clusters:
                         f"{path}, line {number}: expected a read or a line of =, not {found!r}"
                     )
                 else:
-                    sizes[-1:] = [sum(sizes[-1:]) + 1]  # The first cluster needs no opening line.
+                    if not sizes:  # The first cluster needs no opening line.
+                        sizes.append(0)
+                    sizes[-1] += 1
                     texts.append(line)
             yield Reads.from_texts(texts)
 

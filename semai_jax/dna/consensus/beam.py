@@ -49,6 +49,19 @@ class Beam(NamedTuple):
     queue: Indices  # [count, 3] runners-up: where each leaves which earlier strand.
 
 
+class Search(NamedTuple):
+    """What stays the same throughout one cluster's search."""
+
+    tracks: Tracks
+    reads: int
+    length: int
+    table: Floats  # Causal.
+    gain: float
+    width: int  # The most hypotheses kept.
+    margin: float  # Hypotheses further behind the best than this many nats are dropped.
+    dissent: float  # The fewest nats that a base can be expected to lose for each read against it.
+
+
 def empty_beam(reads: int, length: int, width: int, count: int) -> Beam:
     arcs, places = 4 * width, length + _SLACK
     return Beam(
@@ -64,7 +77,7 @@ def empty_beam(reads: int, length: int, width: int, count: int) -> Beam:
 
 
 @inlined
-def _slot(beam: Beam, side: int, arc: int, reads: int) -> int:
+def _slot(side: int, arc: int, reads: int) -> int:
     return (2 * arc + side) * reads * ROW
 
 
@@ -134,124 +147,127 @@ def _read_off(beam: Beam, strands: Bases, costs: Reals) -> None:
             arc = beam.arcs[place, arc, _PARENT]
 
 
-@kernel
-def search(
-    tracks: Tracks,
-    reads: int,
-    table: Floats,
-    gain: float,
-    width: int,
-    margin: float,
-    dissent: float,
-    beam: Beam,
-    strands: Bases,
-    costs: Reals,
-) -> float:
-    """Fills `strands` [count, length] and their `costs` in nats, which are infinite where unused.
+@inlined
+def _follow_leader(job: Search, beam: Beam, side: int, size: int) -> None:
+    """Moves each read's band, in every hypothesis, to where the best one has its weight."""
+    leader = _slot(side, beam.kept[side, 0], job.reads)
+    for read in range(job.reads):
+        direction = drift(beam.rows, leader + read * ROW)
+        if direction:
+            job.tracks.origins[read] += direction
+            for rank in range(size):
+                row = _slot(side, beam.kept[side, rank], job.reads) + read * ROW
+                move_band(beam.rows, row, direction)
 
-    Args:
-      table: a causal table of rates.
-      width: the most hypotheses kept.
-      margin: hypotheses further behind the best than this many nats are dropped.
-      dissent: the fewest nats that a base can be expected to lose for each read against it.
+
+@inlined
+def _add_arc(beam: Beam, place: int, arc: int, parent: int, word: int, score: float) -> None:
+    """Records a new hypothesis, and ranks it among those made before it."""
+    side = ~place & 1
+    beam.words[side, arc], beam.scores[side, arc] = word, score
+    beam.arcs[place, arc, _PARENT], beam.arcs[place, arc, _BASE] = parent, word & 3
+    beam.arcs[place, arc, _SIBLING], beam.losses[place, arc] = -1, -1
+    rank = arc
+    while rank > 0 and beam.scores[side, beam.kept[side, rank - 1]] < score:
+        beam.kept[side, rank] = beam.kept[side, rank - 1]
+        rank -= 1
+    beam.kept[side, rank] = arc
+
+
+@inlined
+def _extend(job: Search, beam: Beam, place: int, size: int, cut: float, ceiling: float) -> int:
+    """Adds each likely base to each hypothesis. Returns how many arcs that made."""
+    tracks, reads, gain, rows = job.tracks, job.reads, job.gain, beam.rows
+    old, new = place & 1, ~place & 1
+    made, floor, norm = 0, 0.0, 1 / beam.scores[old, beam.kept[old, 0]]
+    for rank in range(size):
+        parent = beam.kept[old, rank]
+        source, standing = _slot(old, parent, reads), beam.scores[old, parent] * norm
+        favourite = _poll(tracks, reads, rows, source, beam.votes)
+        room = job.margin + np.log(standing) if rank else job.margin
+        for turn in range(4):  # The favourite goes first, so that the others can be dropped early.
+            base = favourite ^ turn
+            if turn and (beam.votes[favourite] - beam.votes[base]) * job.dissent > room * gain:
+                continue
+            word = (beam.words[old, parent] << 2 | base) & _MERGE_MASK
+            rates = job.table[context_row(word, place, job.length, 0)]
+            target = _slot(new, made, reads)
+            score = standing * ceiling  # As if the reads still to come all matched.
+            for read in range(reads):
+                at = read * ROW
+                factor = advance(tracks, read, rates, gain, base, rows, source + at, target + at)
+                score *= factor / gain
+                if score < floor:
+                    break
+            else:
+                _add_arc(beam, place, made, parent, word, score)
+                made, floor = made + 1, max(floor, score * cut)
+                if made >= 2 * job.width:
+                    floor = max(floor, beam.scores[new, beam.kept[new, 2 * job.width - 1]])
+    for read in range(reads):
+        tracks.origins[read] += 1
+    return made
+
+
+@inlined
+def _merge(job: Search, beam: Beam, place: int, made: int, cut: float) -> int:
+    """Folds each arc into a better twin, and keeps the best of the rest. Returns how many."""
+    side, reads, size = ~place & 1, job.reads, 0
+    words, scores, kept = beam.words[side], beam.scores[side], beam.kept[side]
+    for rank in range(made):
+        arc = kept[rank]
+        if scores[arc] < scores[kept[0]] * cut:
+            break
+        for twin in kept[:size]:
+            ours, theirs = _slot(side, arc, reads), _slot(side, twin, reads)
+            if words[twin] == words[arc] and _alike(beam.rows, ours, theirs, reads):
+                beam.arcs[place, arc, _SIBLING] = beam.arcs[place, twin, _SIBLING]
+                beam.arcs[place, twin, _SIBLING] = arc
+                beam.losses[place, arc] = np.log(scores[twin] / scores[arc])
+                break
+        else:
+            if size < job.width:
+                kept[size] = arc
+                size += 1
+    return size
+
+
+@inlined
+def _ending_cost(job: Search, beam: Beam, side: int, arc: int) -> float:
+    score = beam.scores[side, arc] / 4
+    for read in range(job.reads):
+        row = _slot(side, arc, job.reads) + read * ROW
+        score *= finish(job.tracks, read, job.table, job.gain, beam.rows, row)
+    return -np.log(max(score, 1e-300))
+
+
+@kernel
+def search(job: Search, beam: Beam, strands: Bases, costs: Reals) -> float:
+    """Fills `strands` [count, length] and their `costs` in nats, which are infinite where unused.
 
     Returns:
       How many nats likelier the best strand of a slightly different length is. Above zero, the
       reads hide a base or share a false one, and a wider search may find where.
     """
-    length, rows, cut = strands.shape[1], beam.rows, np.exp(-margin)
-    for read in range(reads):
-        begin(tracks, read, rows, read * ROW)
+    for read in range(job.reads):
+        begin(job.tracks, read, beam.rows, read * ROW)
     for rank in range(len(costs)):
         costs[rank] = np.inf
-    size, level, other_length = 1, 0.0, np.inf
     beam.kept[0, 0], beam.words[0, 0], beam.scores[0, 0] = 0, 0, 1.0
-    ceiling = gain**reads
-
-    for place in range(length + _SLACK):
-        old, new = place & 1, ~place & 1
-        leader = _slot(beam, old, beam.kept[old, 0], reads)
-        for read in range(reads):
-            direction = drift(rows, leader + read * ROW)
-            if direction:
-                tracks.origins[read] += direction
-                for rank in range(size):
-                    row = _slot(beam, old, beam.kept[old, rank], reads) + read * ROW
-                    move_band(rows, row, direction)
-
-        made, best, norm = 0, 0.0, 1 / beam.scores[old, beam.kept[old, 0]]
-        for rank in range(size):
-            parent = beam.kept[old, rank]
-            source = _slot(beam, old, parent, reads)
-            favourite = _poll(tracks, reads, rows, source, beam.votes)
-            room = margin + np.log(beam.scores[old, parent] * norm) if rank else margin
-            # The favourite goes first, so that the others can be dropped early.
-            for turn in range(4):
-                base = favourite ^ turn
-                if turn and (beam.votes[favourite] - beam.votes[base]) * dissent > room * gain:
-                    continue
-                word = (beam.words[old, parent] << 2 | base) & _MERGE_MASK
-                rates = table[context_row(word, place, length, 0)]
-                target = _slot(beam, new, made, reads)
-                floor = best * cut
-                if made >= 2 * width:
-                    floor = max(floor, beam.scores[new, beam.kept[new, 2 * width - 1]])
-                # An upper bound, as if the reads still to come all matched.
-                score = beam.scores[old, parent] * norm * ceiling
-                for read in range(reads):
-                    at = read * ROW
-                    score *= (
-                        advance(tracks, read, rates, gain, base, rows, source + at, target + at)
-                        / gain
-                    )
-                    if score < floor:
-                        break
-                if score < floor:
-                    continue
-                best = max(best, score)
-                beam.words[new, made], beam.scores[new, made] = word, score
-                beam.arcs[place, made, _PARENT], beam.arcs[place, made, _BASE] = parent, base
-                beam.arcs[place, made, _SIBLING], beam.losses[place, made] = -1, -1
-                at = made
-                while at > 0 and beam.scores[new, beam.kept[new, at - 1]] < score:
-                    beam.kept[new, at] = beam.kept[new, at - 1]
-                    at -= 1
-                beam.kept[new, at] = made
-                made += 1
-        for read in range(reads):
-            tracks.origins[read] += 1
-
-        size = 0
-        for rank in range(made):
-            arc = beam.kept[new, rank]
-            if beam.scores[new, arc] < best * cut:
-                break
-            for better in range(size):
-                twin = beam.kept[new, better]
-                if beam.words[new, twin] == beam.words[new, arc] and _alike(
-                    rows, _slot(beam, new, twin, reads), _slot(beam, new, arc, reads), reads
-                ):
-                    beam.arcs[place, arc, _SIBLING] = beam.arcs[place, twin, _SIBLING]
-                    beam.arcs[place, twin, _SIBLING] = arc
-                    beam.losses[place, arc] = np.log(beam.scores[new, twin] / beam.scores[new, arc])
-                    break
+    cut, ceiling = np.exp(-job.margin), job.gain**job.reads
+    size, level, other_length = 1, 0.0, np.inf
+    for place in range(job.length + _SLACK):
+        _follow_leader(job, beam, place & 1, size)
+        size = _merge(job, beam, place, _extend(job, beam, place, size, cut, ceiling), cut)
+        if place + 1 < job.length - _SLACK:
+            continue
+        side = ~place & 1
+        for arc in beam.kept[side, :size]:
+            cost = level + _ending_cost(job, beam, side, arc)
+            if place + 1 == job.length:
+                _enqueue(beam, costs, 0, cost, place, arc, 0)
             else:
-                if size < width:
-                    beam.kept[new, size] = arc
-                    size += 1
-
-        if place + 1 >= length - _SLACK:
-            for rank in range(size):
-                arc = beam.kept[new, rank]
-                score = beam.scores[new, arc] / 4
-                for read in range(reads):
-                    row = _slot(beam, new, arc, reads) + read * ROW
-                    score *= finish(tracks, read, table, gain, rows, row)
-                cost = level - np.log(max(score, 1e-300))
-                if place + 1 == length:
-                    _enqueue(beam, costs, 0, cost, place, arc, 0)
-                else:
-                    other_length = min(other_length, cost)
-            level -= np.log(best / 4)  # A base of the strand is one of four.
+                other_length = min(other_length, cost)
+        level -= np.log(beam.scores[side, beam.kept[side, 0]] / 4)  # A base is one of four.
     _read_off(beam, strands, costs)
     return costs[0] - other_length

@@ -101,9 +101,8 @@ def estimate_table(counts: Counts, ahead: int, pooled: Floats | None = None) -> 
 
 def _split(table: Counts) -> tuple[Counts, Counts]:
     """[ROWS, STATES, EVENTS] events, and [ROWS, 2, 4] bases substituted and inserted."""
-    return table[:, :SUBSTITUTES].reshape(ROWS, STATES, -1), table[:, SUBSTITUTES:].reshape(
-        ROWS, 2, 4
-    )
+    events, outcomes = table[:, :SUBSTITUTES], table[:, SUBSTITUTES:]
+    return events.reshape(ROWS, STATES, -1), outcomes.reshape(ROWS, 2, 4)
 
 
 @functools.cache

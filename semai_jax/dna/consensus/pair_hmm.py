@@ -230,10 +230,8 @@ def forward(
         begin(tracks, read, rows, read * ROW)
         scores[read], scores[reads + read] = 0, 1
     for place in range(length):
-        rates, base = (
-            table[context_row(_word(strand, place, 2), place, length, 2)],
-            strand[place] - 1,
-        )
+        rates = table[context_row(_word(strand, place, 2), place, length, 2)]
+        base = strand[place] - 1
         for read in range(reads):
             row = (place * reads + read) * ROW
             direction = drift(rows, row)

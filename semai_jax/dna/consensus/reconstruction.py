@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from semai_jax.dna.bases import Bases, N
 from semai_jax.dna.consensus import pair_hmm
-from semai_jax.dna.consensus.beam import Beam, Reals, empty_beam, search
+from semai_jax.dna.consensus.beam import Beam, Reals, Search, empty_beam, search
 from semai_jax.dna.consensus.error_model import CALM, EVENTS, MATCH_CALM, ErrorModel
 from semai_jax.dna.consensus.lanes import Floats, aligned_zeros
 from semai_jax.dna.consensus.pair_hmm import FIELDS, ROW, Tracks, forward, lay_out, trace
@@ -148,9 +148,8 @@ def _reconstruct(
         lay_out(tracks, bases, qualities, read_offsets, own, quality_odds, gain)
         strands, costs = found.strands[cluster], found.costs[cluster]
         margin = effort.margin + effort.errors_per_read * dissent * reads
-        found.strain[cluster] = search(
-            tracks, reads, causal, gain, effort.width, margin, dissent, beam, strands, costs
-        )
+        job = Search(tracks, reads, strands.shape[1], causal, gain, effort.width, margin, dissent)
+        found.strain[cluster] = search(job, beam, strands, costs)
         close = 1
         while close < len(costs) and costs[close] < costs[0] + effort.rescored:
             close += 1

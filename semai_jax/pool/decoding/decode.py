@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from semai_jax.dna import consensus
 from semai_jax.dna.bases import A, C, G, N, T
-from semai_jax.dna.ragged import Clusters, Reads
+from semai_jax.dna.ragged import Clusters, Reads, offsets_of
 from semai_jax.errors import InputError
 from semai_jax.pool.cluster import label_reads
 from semai_jax.pool.decoding.heads import HeadFinder, Trust
@@ -27,7 +27,7 @@ from semai_jax.pool.format.runlimit import MAX_LENGTH
 
 _FIRST_BACKLOG = 1 << 16
 _TOLERANCE = 0.12  # How far a cluster's mean length may be from its oligo's, as a share.
-_MAX_GUESSES = 6  # At the length of pools that have not shown themselves.
+_MAX_GUESSES = 6  # At the lengths of pools that do not show themselves.
 _QUALITY_GAP = 10  # Phred points between a read's best and worst base that cast doubt on it.
 _PAIRS = np.array(list(itertools.product((A, C, G, T), repeat=2)), np.uint8)
 _CANDIDATES = 64
@@ -118,9 +118,11 @@ class _Decoder:
 
         labels = label_reads(reads)
         clusters = Clusters.from_labels(reads, labels)
-        means = np.bincount(labels + 1, reads.lengths)[1:] / np.maximum(clusters.sizes, 1)
+        means = _mean_lengths(clusters)
         undecoded, absorbed = np.ones(len(clusters), bool), np.zeros(len(reads), bool)
-        for length in self._lengths(clusters, means, undecoded):
+        tried: set[int] = set()
+        while length := self._next_length(clusters.take(np.flatnonzero(undecoded)), tried):
+            tried.add(length)
             chosen = undecoded & _near(means, length) & (clusters.sizes >= (2 if last else 3))
             if chosen.any():
                 self._take_together(clusters.take(np.flatnonzero(chosen)), length, last)
@@ -150,27 +152,25 @@ class _Decoder:
         ]
         return Decoded(pools, self._refused + unopened)
 
-    def _lengths(
-        self, clusters: Clusters, means: NDArray[np.float64], undecoded: NDArray[np.bool_]
-    ) -> Iterator[int]:
-        """The lengths of unfinished pools, and then those that the remaining clusters suggest."""
-        tried = {pool.description.length for pool in self.unfinished()}
-        tried |= {name.length for name in self._heads.unopened}
-        yield from sorted(tried)
-        unclaimed = clusters.sizes > 1
+    def _next_length(self, undecoded: Clusters, tried: set[int]) -> int | None:
+        """The length of an unfinished pool, or else one that the clusters suggest."""
+        known = {pool.description.length for pool in self.unfinished()}
+        known |= {name.length for name in self._heads.unopened}
+        if known - tried:
+            return min(known - tried)
+        means = _mean_lengths(undecoded)
+        unclaimed = undecoded.sizes > 1
         unclaimed &= (means > 0.95 * MIN_INSERT_LENGTH) & (means < 1.05 * MAX_LENGTH)
         for _ in range(_MAX_GUESSES):
-            chosen = np.flatnonzero(unclaimed & undecoded)
-            if not len(chosen):
-                return
-            mode = np.bincount(np.rint(means[chosen]).astype(int), clusters.sizes[chosen]).argmax()
-            peak = chosen[np.abs(means[chosen] - mode) <= 0.02 * mode + 1]
-            length = _likeliest_length(clusters.take(peak), int(mode))
-            if length in tried:
-                unclaimed[peak] = False
-            else:
-                tried.add(length)
-                yield length
+            if not unclaimed.any():
+                break
+            rounded = np.rint(means[unclaimed]).astype(int)
+            mode = int(np.bincount(rounded, undecoded.sizes[unclaimed]).argmax())
+            peak = np.flatnonzero(unclaimed & (np.abs(means - mode) <= 0.02 * mode + 1))
+            if (length := _likeliest_length(undecoded.take(peak), mode)) not in tried:
+                return length
+            unclaimed[peak] = False
+        return None
 
     def _take_singly(self, inserts: Reads, trust: Trust = Trust.EXACT) -> NDArray[np.bool_]:
         """Tries each insert as it is, and then with one edit. Says which gave an oligo."""
@@ -270,6 +270,10 @@ def _respelt(reads: Reads, length: int) -> Reads:
     spellings = np.repeat(bases[doubtful, None], len(_PAIRS), axis=1)
     np.put_along_axis(spellings, places, _PAIRS, axis=2)
     return Reads.from_dense(spellings.reshape(-1, length))
+
+
+def _mean_lengths(clusters: Clusters) -> NDArray[np.float64]:
+    return np.diff(offsets_of(clusters.lengths)[clusters.offsets]) / np.maximum(clusters.sizes, 1)
 
 
 def _near(means: NDArray[np.float64], length: int) -> NDArray[np.bool_]:

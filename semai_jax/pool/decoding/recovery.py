@@ -69,7 +69,7 @@ class Recovery:
         self._rng = np.random.default_rng(0)
         self._atlas: Atlas | None = None
 
-        ((state,), *_), stream = self.streams, self.description.streams[0]
+        state, stream = self.streams[0][0], self.description.streams[0]
         symbols = to_symbols(head.data, stream, 0)
         points = np.arange(stream.needed)
         self._settle(state, erasure.interpolate(points, symbols, stream.span, stream.word_bits))

@@ -79,16 +79,18 @@ def summarise(recovery: Recovery, undecoded: Indices) -> PoolReport:
     )
     reads = int(counts.sum())
     return PoolReport(
-        pool_name(recovery.identity),
-        reads,
-        reads / description.oligos,
-        *rates,
-        description.oligos,
-        missing,
-        int(np.count_nonzero(recovery.trust == Trust.REPAIRED)),
-        max(0.0, margin),
-        needed,
-        helps,
+        pool=pool_name(recovery.identity),
+        reads=reads,
+        coverage=reads / description.oligos,
+        substitution_rate=rates[0],
+        insertion_rate=rates[1],
+        deletion_rate=rates[2],
+        oligos=description.oligos,
+        oligos_missing=missing,
+        oligos_repaired=int(np.count_nonzero(recovery.trust == Trust.REPAIRED)),
+        margin=max(0.0, margin),
+        more_oligos_needed=needed,
+        more_sequencing_would_help=helps,
     )
 
 
