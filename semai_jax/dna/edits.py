@@ -6,7 +6,6 @@ from numpy.typing import NDArray
 
 from semai_jax.dna.bases import COMPLEMENT, Bases, N, from_text
 from semai_jax.dna.kernels import inlined, kernel
-from semai_jax.dna.ragged import Indices
 
 Word = np.uint64
 
@@ -38,15 +37,13 @@ def search_step(equal: Word, rises: Word, falls: Word, size: int) -> tuple[Word,
 
 
 @kernel
-def edit_distance(
-    bases: Bases, offsets: Indices, first: int, second: int, flipped: bool, limit: int
-) -> int:
+def edit_distance(first: Bases, second: Bases, flipped: bool, limit: int) -> int:
     """Between two reads, over 64 diagonals (Hyyrö's banded form of Myers' algorithm).
 
     It is exact while the alignment stays in the band, and too high otherwise. It stops early with
     some value over `limit`. N matches nothing.
     """
-    rows, columns = offsets[first + 1] - offsets[first], offsets[second + 1] - offsets[second]
+    rows, columns = len(first), len(second)
     edits = abs(rows - columns)
     if edits > min(limit, _BAND - 4):
         return max(rows, columns)
@@ -57,17 +54,16 @@ def edit_distance(
     falls = ~rises
     # The band's bases of the first read, as their two bits and whether they are there at all.
     low = high = present = Word(0)
-    row_origin = offsets[first] + _BAND - 1 - main
-    origin, step = (offsets[second + 1] - 1, -1) if flipped else (offsets[second], 1)
-    stop = offsets[first + 1]
+    row_origin = _BAND - 1 - main
+    origin, step = (columns - 1, -1) if flipped else (0, 1)
     for column in range(main + 1 - _BAND, columns):
-        entering = Word(bases[Word(row_origin + column)] if row_origin + column < stop else N)
+        entering = Word(first[Word(row_origin + column)] if row_origin + column < rows else N)
         low = (low >> _ONE) | (entering << top)
         high = (high >> _ONE) | ((entering >> _ONE) << top)
         present = (present >> _ONE) | (Word(entering != N) << top)
         if column < 0:
             continue
-        base = bases[Word(origin + step * column)]
+        base = second[Word(origin + step * column)]
         code = np.int64(COMPLEMENT[base] if flipped else base)
         unlike = (low ^ Word(-(code & 1))) | (high ^ Word(-(code >> 1 & 1)))
         equal = ~unlike & present & Word(-np.int64(code != N))

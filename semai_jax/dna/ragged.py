@@ -79,11 +79,21 @@ class Reads:
         bounds = self.offsets.tolist()
         return [letters[bounds[i] : bounds[i + 1]] for i in range(len(self))]
 
-    def take(self, indices: ArrayLike) -> "Reads":
-        """Copies the reads with these indices, in this order."""
+    def take(self, indices: ArrayLike, flipped: NDArray[np.bool_] | None = None) -> "Reads":
+        """Copies the reads with these indices, in this order, and turns those `flipped`."""
         chosen = np.asarray(indices, np.int64)
         starts, stops = self.offsets[:-1][chosen], self.offsets[1:][chosen]
-        return self.cut(starts, stops, np.zeros(len(chosen), bool))
+        return self.cut(starts, stops, np.zeros(len(chosen), bool) if flipped is None else flipped)
+
+    def where(self, kept: NDArray[np.bool_]) -> "Reads":
+        return self if kept.all() else self.take(np.flatnonzero(kept))
+
+    def other_strand(self) -> "Reads":
+        return self.take(np.arange(len(self)), np.ones(len(self), bool))
+
+    def both_strands(self) -> "Reads":
+        """These reads, and then their reverse complements."""
+        return Reads.concatenate([self, self.other_strand()])
 
     def cut(self, starts: Indices, stops: Indices, flipped: NDArray[np.bool_]) -> "Reads":
         """Copies spans of `bases` as new reads, reverse-complementing those that are `flipped`."""
@@ -138,6 +148,15 @@ class Clusters:
     def lengths(self) -> Indices:
         """The length of each read in `members`."""
         return self.reads.offsets[self.members + 1] - self.reads.offsets[self.members]
+
+    @property
+    def owners(self) -> Indices:
+        """The cluster of each read in `members`."""
+        return np.repeat(np.arange(len(self)), self.sizes)
+
+    @property
+    def mean_lengths(self) -> NDArray[np.float64]:
+        return np.diff(offsets_of(self.lengths)[self.offsets]) / np.maximum(self.sizes, 1)
 
     def take(self, indices: ArrayLike) -> "Clusters":
         """The clusters with these indices, in this order."""

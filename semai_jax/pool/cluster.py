@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from semai_jax.dna.bases import Bases
 from semai_jax.dna.edits import edit_distance
-from semai_jax.dna.kernels import compiled, over_ranges
+from semai_jax.dna.kernels import compiled, kernel, over_ranges
 from semai_jax.dna.ragged import Indices, Reads
 
 MIN_LENGTH = 16  # Shorter reads get no label.
@@ -99,7 +99,7 @@ def _distance_limits(
     def distances(first: Indices, second: Indices, flipped: NDArray[np.bool_]) -> NDArray:
         longer = np.maximum(*(reads.offsets[i + 1] - reads.offsets[i] for i in (first, second)))
         pairs = zip(first, second, flipped, longer, strict=True)
-        edits = [edit_distance(reads.bases, reads.offsets, *pair) for pair in pairs]
+        edits = [edit_distance(reads[a], reads[b], flip, most) for a, b, flip, most in pairs]
         return np.array(edits) / np.maximum(longer, 1)
 
     rng = np.random.default_rng(0)
@@ -173,7 +173,7 @@ def _root(parents: Indices, read: int) -> int:
     return read
 
 
-@compiled
+@kernel
 def _link(
     bases: Bases,
     offsets: Indices,
@@ -203,9 +203,11 @@ def _link(
             if ours == theirs:
                 failures = 0
                 break
-            longer = max(offsets[read + 1] - offsets[read], offsets[other + 1] - offsets[other])
+            first = bases[offsets[read] : offsets[read + 1]]
+            second = bases[offsets[other] : offsets[other + 1]]
+            longer = max(len(first), len(second))
             allowed = int(limits[1] * longer)
-            edits = edit_distance(bases, offsets, read, other, difference == 1, allowed)
+            edits = edit_distance(first, second, difference == 1, allowed)
             if edits <= limits[0] * longer:
                 parents[max(ours, theirs)] = min(ours, theirs)
                 joined, failures = joined + 1, 0

@@ -31,9 +31,9 @@ def test_edit_distance_agrees_with_rapidfuzz():
         second = noisy(rng, first, rng.random() / 4)[rng.randrange(12) :]
         reads = Reads.from_texts([first, second, flip(second)])
         expected = Levenshtein.distance(first, second)
-        assert edit_distance(reads.bases, reads.offsets, 0, 1, False, 999) == expected
-        assert edit_distance(reads.bases, reads.offsets, 0, 2, True, expected) == expected
-        assert edit_distance(reads.bases, reads.offsets, 0, 1, False, expected - 1) >= expected
+        assert edit_distance(reads[0], reads[1], False, 999) == expected
+        assert edit_distance(reads[0], reads[2], True, expected) == expected
+        assert edit_distance(reads[0], reads[1], False, expected - 1) >= expected
 
 
 def shared_prefix(rng, shared, own):

@@ -1,4 +1,4 @@
-"""The strand behind each cluster of noisy reads, given its length."""
+"""The strand behind each cluster of noisy reads."""
 
 import collections
 from collections.abc import Iterable
@@ -18,11 +18,14 @@ from semai_jax.errors import UsageError
 
 MAX_LENGTH = 10_000
 MAX_CANDIDATES = 4096
-MAX_READS = 20  # Of one cluster. More add time, and hardly any accuracy.
+MAX_READS = 20  # Of one cluster. More add time, and hardly any accuracy...
+MAX_NOISY_READS = 48  # ...unless over this share of their bases are errors.
+_NOISY = 0.15
 
 _QUICK = Effort(width=6, margin=7.0, errors_per_read=0.0, rescored=4.0)
 _THOROUGH = Effort(width=20, margin=3.0, errors_per_read=1.0, rescored=4.0)
 _LISTING = Effort(width=24, margin=5.0, errors_per_read=1.0, rescored=0.0)
+_ANY_LENGTH = Effort(width=6, margin=7.0, errors_per_read=0.0, rescored=0.0, any_length=True)
 _RUNNERS_UP = 6
 _CHUNK = 1 << 15
 
@@ -39,9 +42,17 @@ class ErrorCounts(NamedTuple):
     bases: int  # Of the known sequences, once for each read: what a rate divides by.
 
 
-def fit_error_model(clusters: Clusters, length: int) -> ErrorModel:
+def fit_error_model(clusters: Clusters, length: int | None = None) -> ErrorModel:
     """Learns the channel's error rates from a sample of the clusters, with no true sequence."""
-    return calibrate(_usable(clusters, length), length)
+    clusters = _usable(clusters, length)
+    return calibrate(clusters, length or _longest(clusters), any_length=length is None)
+
+
+def free_sequences(clusters: Clusters, model: ErrorModel) -> Reads:
+    """The likeliest sequence of each cluster, at whatever length its reads suggest."""
+    clusters = _usable(clusters, None, model)
+    found = reconstruct(clusters, _longest(clusters), model, _ANY_LENGTH, 1)
+    return Reads.from_dense(found.strands[:, 0])
 
 
 def best_sequences(clusters: Clusters, length: int, model: ErrorModel | None = None) -> Bases:
@@ -55,7 +66,7 @@ def best_sequences(clusters: Clusters, length: int, model: ErrorModel | None = N
     Returns:
       [clusters, length] bases 1-4; zeros for a cluster with no read under twice the length.
     """
-    clusters = _usable(clusters, length)
+    clusters = _usable(clusters, length, model)
     sequences = np.zeros((len(clusters), length), np.uint8)
     copy_majorities(clusters, sequences)
     disputed = np.flatnonzero((sequences[:, 0] == PAD) & (clusters.sizes > 0))
@@ -75,7 +86,7 @@ def ranked_sequences(
     """Up to `count` likely sequences of each cluster, for a check to choose among."""
     if not 1 <= count <= MAX_CANDIDATES:
         raise UsageError(f"ask for 1 to {MAX_CANDIDATES} candidates, not {count}")
-    clusters = _usable(clusters, length)
+    clusters = _usable(clusters, length, model)
     model = model or calibrate(clusters, length)
     found = reconstruct(clusters, length, model, _LISTING, count)
     return Candidates(found.strands, found.costs)
@@ -109,15 +120,22 @@ def count_edits(pairs: Iterable[tuple[str, str]]) -> ErrorCounts:
     return ErrorCounts(tally["replace"], tally["insert"], tally["delete"], bases)
 
 
-def _usable(clusters: Clusters, length: int) -> Clusters:
-    """Keeps each cluster's MAX_READS reads nearest the length, and drops hopeless ones."""
-    if not 1 <= length <= MAX_LENGTH:
+def _longest(clusters: Clusters) -> int:
+    """A length that no cluster's sequence exceeds, even if a third of its bases were deleted."""
+    return int(1.5 * clusters.mean_lengths.max(initial=8))
+
+
+def _usable(clusters: Clusters, length: int | None, model: ErrorModel | None = None) -> Clusters:
+    """Keeps each cluster's reads nearest the length, or its own mean, and drops hopeless ones."""
+    if length is not None and not 1 <= length <= MAX_LENGTH:
         raise UsageError(f"the length must be 1 to {MAX_LENGTH}, not {length}")
-    misfit = np.abs(clusters.lengths - length)
-    owner = np.repeat(np.arange(len(clusters)), clusters.sizes)
-    order = np.argsort(owner * (length + 1) + np.minimum(misfit, length), kind="stable")
+    most = MAX_NOISY_READS if model and model.error_rate > _NOISY else MAX_READS
+    owner = clusters.owners
+    target = length or np.rint(clusters.mean_lengths).astype(np.int64)[owner]
+    misfit = np.abs(clusters.lengths - target)
+    order = np.argsort(owner * MAX_LENGTH + np.minimum(misfit, MAX_LENGTH - 1), kind="stable")
     misfit, first = misfit[order], clusters.offsets[owner]
-    keep = (np.arange(len(order)) - first < MAX_READS) & (misfit < length)
-    keep &= misfit <= misfit[first] + max(length // 4, 8)
+    keep = (np.arange(len(order)) - first < most) & (misfit < target)
+    keep &= misfit <= misfit[first] + np.maximum(target // 4, 8)
     sizes = np.bincount(owner[keep], minlength=len(clusters))
     return Clusters(clusters.reads, clusters.members[order[keep]], offsets_of(sizes))

@@ -1,4 +1,4 @@
-"""The likeliest strands of a known length, given one cluster's reads.
+"""The likeliest strands, given one cluster's reads.
 
 A beam search writes the strand base by base, and each hypothesis carries one pair-HMM row for each
 read. Hypotheses that have come to the same place in every read are merged, so the beam is spent on
@@ -32,6 +32,7 @@ Reals = NDArray[np.float64]
 _MERGE_MASK = 4**5 - 1  # Hypotheses can merge when they end in the same five bases...
 _MERGE_TOLERANCE = 0.01  # ...and no read's rows differ by more than this, squared.
 _SLACK = 2  # Strands this much shorter or longer are scored too, to see if the length was forced.
+_OVERSHOOT = 30.0  # Nats behind the best ending at which a search for any length stops.
 _PARENT, _BASE, _SIBLING = range(3)
 _PLACE, _ARC, _SOURCE = range(3)
 
@@ -55,6 +56,7 @@ class Search(NamedTuple):
     tracks: Tracks
     reads: int
     length: int
+    any_length: bool  # Then `length` is only the most.
     table: Floats  # Causal.
     gain: float
     width: int  # The most hypotheses kept.
@@ -233,6 +235,15 @@ def _merge(job: Search, beam: Beam, place: int, made: int, cut: float) -> int:
 
 
 @inlined
+def _near_ends(job: Search) -> bool:
+    """Whether most reads end within their bands."""
+    ending = 0
+    for read in range(job.reads):
+        ending += job.tracks.lengths[read] - job.tracks.origins[read] < LANES - 2
+    return 2 * ending > job.reads
+
+
+@inlined
 def _ending_cost(job: Search, beam: Beam, side: int, arc: int) -> float:
     score = beam.scores[side, arc] / 4
     for read in range(job.reads):
@@ -244,6 +255,8 @@ def _ending_cost(job: Search, beam: Beam, side: int, arc: int) -> float:
 @kernel
 def search(job: Search, beam: Beam, strands: Bases, costs: Reals) -> float:
     """Fills `strands` [count, length] and their `costs` in nats, which are infinite where unused.
+
+    A search for any length finds one strand, and leaves zeros after it.
 
     Returns:
       How many nats likelier the best strand of a slightly different length is. Above zero, the
@@ -259,15 +272,17 @@ def search(job: Search, beam: Beam, strands: Bases, costs: Reals) -> float:
     for place in range(job.length + _SLACK):
         _follow_leader(job, beam, place & 1, size)
         size = _merge(job, beam, place, _extend(job, beam, place, size, cut, ceiling), cut)
-        if place + 1 < job.length - _SLACK:
+        if place + 1 < job.length - _SLACK and not (job.any_length and _near_ends(job)):
             continue
         side = ~place & 1
         for arc in beam.kept[side, :size]:
             cost = level + _ending_cost(job, beam, side, arc)
-            if place + 1 == job.length:
+            if place + 1 == job.length or (job.any_length and place < job.length):
                 _enqueue(beam, costs, 0, cost, place, arc, 0)
             else:
                 other_length = min(other_length, cost)
         level -= np.log(beam.scores[side, beam.kept[side, 0]] / 4)  # A base is one of four.
+        if job.any_length and level > costs[0] + _OVERSHOOT:
+            break
     _read_off(beam, strands, costs)
     return costs[0] - other_length

@@ -36,7 +36,7 @@ _KIND_SMOOTHING = 4.0
 _MIN_KIND_EVIDENCE = 10.0  # Nats.
 
 
-def calibrate(clusters: Clusters, length: int) -> ErrorModel:
+def calibrate(clusters: Clusters, length: int, *, any_length: bool = False) -> ErrorModel:
     """Fits a model to a sample of the clusters, the larger ones first."""
     sizes = clusters.sizes
     order = np.argsort(-np.minimum(sizes, 8), kind="stable")
@@ -53,9 +53,10 @@ def calibrate(clusters: Clusters, length: int) -> ErrorModel:
     model = prior_model(quality_counts)
     if not sample(_ROUNDS[0], _MIN_READS):
         return model
+    effort = _EFFORT._replace(any_length=any_length)
     for budget in _ROUNDS:
         part = sample(budget, _MIN_READS)
-        strands = reconstruct(part, length, model, _EFFORT, 1).strands[:, 0]
+        strands = reconstruct(part, length, model, effort, 1).strands[:, 0]
         drawn = draw_alignments(part, np.ascontiguousarray(strands), model)
         everyone = np.ones(len(drawn.counts))
         causal, at_quality = _tally(drawn, CAUSAL_ROW, everyone)

@@ -16,6 +16,7 @@ Counts = NDArray[np.float64]
 
 CALM, NOISY, DELETED, INSERTED = range(STATES := 4)
 MATCH_CALM, MATCH_NOISY, SUBSTITUTE, DELETE, INSERT = range(EVENTS := 5)
+_STATE_AFTER = [CALM, NOISY, NOISY, DELETED, INSERTED]  # Each event.
 
 # A table has a row for each context. Its columns are each state's events, then which base a
 # substitution gives, then which base an insertion starts with.
@@ -54,6 +55,13 @@ class ErrorModel:
     shares: Floats  # [kinds] of the reads.
     # [3, QUALITIES] how much likelier a substitution, deletion or insertion is at each quality.
     quality_odds: Floats
+
+    @functools.cached_property
+    def error_rate(self) -> float:
+        """The share of events that are errors, over the states that a long read passes through."""
+        rates = _split(self.causal.astype(float))[0].mean(axis=0)
+        moves = rates @ np.eye(STATES)[_STATE_AFTER]
+        return float(np.linalg.matrix_power(moves, 64)[CALM] @ rates[:, SUBSTITUTE:].sum(axis=1))
 
 
 def prior_model(quality_counts: Counts) -> ErrorModel:

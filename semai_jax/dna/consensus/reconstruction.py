@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from semai_jax.dna.bases import Bases, N
+from semai_jax.dna.bases import PAD, Bases, N
 from semai_jax.dna.consensus import pair_hmm
 from semai_jax.dna.consensus.beam import Beam, Reals, Search, empty_beam, search
 from semai_jax.dna.consensus.error_model import CALM, EVENTS, MATCH_CALM, ErrorModel
@@ -20,6 +20,7 @@ class Effort(NamedTuple):
     margin: float  # Nats that one may fall behind the best...
     errors_per_read: float  # ...and the cost of these, as the reads can all be wrong alike.
     rescored: float  # Strands within this many nats of the best are scored again, in full context.
+    any_length: bool = False  # The length given is then only the most.
 
 
 class Found(NamedTuple):
@@ -148,7 +149,8 @@ def _reconstruct(
         lay_out(tracks, bases, qualities, read_offsets, own, quality_odds, gain)
         strands, costs = found.strands[cluster], found.costs[cluster]
         margin = effort.margin + effort.errors_per_read * dissent * reads
-        job = Search(tracks, reads, strands.shape[1], causal, gain, effort.width, margin, dissent)
+        length, width = strands.shape[1], effort.width
+        job = Search(tracks, reads, length, effort.any_length, causal, gain, width, margin, dissent)
         found.strain[cluster] = search(job, beam, strands, costs)
         close = 1
         while close < len(costs) and costs[close] < costs[0] + effort.rescored:
@@ -215,6 +217,8 @@ def _draw_alignments(
     gain = np.float64(4)  # Then a base of any kind is worth 1, which `trace` relies on.
     for cluster in range(len(offsets) - 1):
         own, strand = members[offsets[cluster] : offsets[cluster + 1]], strands[cluster]
+        while len(strand) > 1 and strand[-1] == PAD:
+            strand = strand[:-1]
         lay_out(tracks, bases, qualities, read_offsets, own, quality_odds, gain)
         forward(tracks, len(own), strand, table, gain, rows, origins, scores)
         for read in range(len(own)):
