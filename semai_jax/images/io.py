@@ -9,10 +9,11 @@ import warnings
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageCms, ImageFile, TiffImagePlugin
+from PIL import ExifTags, Image, ImageCms, ImageFile, JpegImagePlugin, TiffImagePlugin
 
 from semai_jax.errors import InputError
 from semai_jax.files import PathLike
@@ -75,8 +76,10 @@ class Header:
 def read_header(path: PathLike) -> Header:
     suffix = Path(path).suffix.lower()
     with _opened(path) as image:
-        if image.format == "TIFF" and suffix not in (".tif", ".tiff"):
-            # A camera's raw file is a TIFF whose first picture is only a thumbnail.
+        # A camera's raw file is a TIFF whose first picture is only a thumbnail, and a stereo pair
+        # with damaged EXIF opens as its first picture alone.
+        camera_raw = image.format == "TIFF" and suffix not in (".tif", ".tiff")
+        if camera_raw or (isinstance(image, _JpegWithoutDpi) and suffix == ".mpo"):
             raise InputError(f"{path} is not a picture that can be read")
         # A camera's JPEG may carry a thumbnail or a gain map as a second frame.
         extras = image.format == "MPO" and suffix != ".mpo"
@@ -149,13 +152,28 @@ def to_png(picture: Picture) -> bytes:
     return file.getvalue()
 
 
+class _JpegWithoutDpi(JpegImagePlugin.JpegImageFile):
+    def _read_dpi_from_exif(self) -> None:
+        """Pillow refuses a whole JPEG for some damage to this tag, which we never use."""
+
+
+def _open(file: IO[bytes]) -> ImageFile.ImageFile:
+    try:
+        return Image.open(file, formats=_FORMATS)
+    except Image.UnidentifiedImageError:
+        file.seek(0)
+        with contextlib.suppress(SyntaxError):
+            return _JpegWithoutDpi(file)
+        raise
+
+
 @contextlib.contextmanager
 def _opened(path: PathLike) -> Iterator[ImageFile.ImageFile]:
     too_large = InputError(f"{path} is over the limit of {MAX_PIXELS:,} pixels")
     warnings.filterwarnings("ignore", module="PIL")  # Of odd EXIF, and of sizes that we check.
     with Path(path).open("rb") as file:
         try:
-            with Image.open(file, formats=_FORMATS) as image:
+            with _open(file) as image:
                 if image.width * image.height > MAX_PIXELS:
                     raise too_large
                 yield image
@@ -177,7 +195,7 @@ def _upright(file: Image.Image, path: PathLike) -> tuple[Image.Image, datetime |
         # The decoder reads a few bytes ahead, so it stalls on a JPEG that has lost only its end
         # marker. No pixel is missing if it makes no difference what those bytes are.
         data = Path(path).read_bytes()
-        file, other = (Image.open(io.BytesIO(data + 16 * filler)) for filler in (b"\0", b"\xfe"))
+        file, other = (_open(io.BytesIO(data + 16 * filler)) for filler in (b"\0", b"\xfe"))
         if file.tobytes() != other.tobytes():
             raise
     turn, taken = _read_exif(file)

@@ -1,4 +1,5 @@
 import io
+import struct
 from datetime import datetime
 
 import numpy as np
@@ -145,3 +146,13 @@ def test_damaged_exif_does_not_keep_a_picture_from_loading(tmp_path, suffix):
         damaged[rng.integers(6, len(damaged))] = rng.integers(8)
         Image.fromarray(RGB).save(tmp_path / f"a.{suffix}", exif=bytes(damaged))
         assert read_rgb(tmp_path / f"a.{suffix}").shape in ((6, 9, 3), (9, 6, 3))
+
+
+@pytest.mark.parametrize("lost", [0, 2])
+def test_a_jpeg_with_an_empty_resolution_tag_is_still_turned_upright(tmp_path, lost):
+    orientation, resolution, unit = (0x112, 3, 1, 6), (0x11A, 2, 1, 0), (0x128, 3, 1, 2)
+    tags = b"".join(struct.pack("<HHII", *tag) for tag in (orientation, resolution, unit))
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 3) + tags + bytes(4)
+    Image.fromarray(RGB).save(path := tmp_path / "a.jpg", exif=exif)
+    path.write_bytes(path.read_bytes()[: -lost or None])
+    assert read_rgb(path).shape == (9, 6, 3)
