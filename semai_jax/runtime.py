@@ -1,9 +1,14 @@
 """Settings of the whole process. The commands apply them; importing the library does not."""
 
+import atexit
+import contextlib
 import ctypes
+import functools
 import os
 import platform
+import shutil
 import sys
+import tempfile
 from pathlib import Path
 
 import platformdirs
@@ -19,7 +24,27 @@ def cores() -> int:
 
 def cache_folder() -> Path:
     """Where things that can be computed again are kept: `$SEMAI_CACHE`, or the user's cache."""
-    return Path(os.environ.get("SEMAI_CACHE") or platformdirs.user_cache_path("semai_jax"))
+    try:
+        return writable(os.environ.get("SEMAI_CACHE") or platformdirs.user_cache_dir("semai_jax"))
+    except RuntimeError:  # The user has no home.
+        return _temporary_folder()
+
+
+def writable(folder: str) -> Path:
+    """A cache's folder or, where that cannot be written, one that lasts as long as the process."""
+    with contextlib.suppress(OSError):
+        if not folder.startswith("~"):  # Which some libraries leave for a user with no home.
+            Path(folder).mkdir(parents=True, exist_ok=True)
+            if os.access(folder, os.W_OK):
+                return Path(folder)
+    return _temporary_folder()
+
+
+@functools.cache
+def _temporary_folder() -> Path:
+    folder = tempfile.mkdtemp(prefix="semai-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)
 
 
 def cache_compilations() -> None:

@@ -1,4 +1,5 @@
 import os
+import subprocess
 import sys
 
 import pytest
@@ -19,3 +20,13 @@ def test_cores_are_those_allotted(monkeypatch):
     assert runtime.cores() == 12
     monkeypatch.setenv("SLURM_CPUS_PER_TASK", "3")
     assert runtime.cores() == 3
+
+
+@pytest.mark.parametrize("place", ["file/cache", "~/cache"])
+def test_a_temporary_folder_stands_in_for_a_cache_that_cannot_be_made(place, tmp_path):
+    (tmp_path / "file").touch()
+    program = "from semai_jax.runtime import *; print(f := cache_folder()); (f / 'a').touch()"
+    settings = os.environ | {"SEMAI_CACHE": place, "TMPDIR": str(tmp_path)}
+    printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, env=settings)
+    assert printed.startswith(bytes(tmp_path))
+    assert [path.name for path in tmp_path.iterdir()] == ["file"]

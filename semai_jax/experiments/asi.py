@@ -154,6 +154,7 @@ class AsiTask:
     def _segment_all(self, sources: Sequence[Source]) -> None:
         """Each host runs SAM on a share of the pictures, and keeps the others' results too."""
         knowledge = self._finder.knowledge
+        knowledge.cache.keep_used = True
 
         def segment(share: Sequence[Source]) -> list[tuple[str, Segments]]:
             pictures = [_read(source).pixels for source in share]

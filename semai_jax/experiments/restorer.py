@@ -12,15 +12,15 @@ import numpy as np
 import tqdm
 from jax import Array
 
+from semai_jax.cache import Cache
 from semai_jax.codecs.photo import av1
 from semai_jax.codecs.photo.restorer import GRID, Restorer, RestorerSettings, RestoringNetwork
 from semai_jax.errors import require
-from semai_jax.files import output_file
 from semai_jax.images.crops import CropStream
 from semai_jax.images.datasets import fingerprint, split_pictures
 from semai_jax.images.io import Pixels, read_rgb
 from semai_jax.images.quality import psnr
-from semai_jax.runtime import cache_folder, cores
+from semai_jax.runtime import cores
 from semai_jax.training import config as base
 from semai_jax.training import hosts
 from semai_jax.training.task import (
@@ -89,6 +89,8 @@ class RestorerTask:
         self._network = RestoringNetwork(config.network)
         self._optimizer = make_optimizer(config.train)
         self._restorer = make_model(config, {})
+        self._cache = Cache("av1")
+        self._cache.keep_used = True
         data = config.data
         split = split_pictures(data.path, data.test_path)
         self.fingerprint = fingerprint(*split)
@@ -168,11 +170,9 @@ class RestorerTask:
         digest = hashlib.sha256(repr(pixels.shape).encode() + pixels.tobytes()).hexdigest()
         levels = range(data.finest_level, data.coarsest_level + 1)
         level = levels[int(digest, 16) % len(levels)]
-        cached = cache_folder() / "av1" / f"{digest[:32]}-{level}-{data.encoder_speed}.obu"
-        if not cached.exists():
-            with output_file(cached, force=True) as scratch:
-                scratch.write_bytes(av1.encode(pixels, level, data.encoder_speed))
-        return pixels, cached.read_bytes(), level
+        name = f"{digest}-{level}-{data.encoder_speed}"
+        stream = self._cache.fetch(name, lambda: av1.encode(pixels, level, data.encoder_speed))
+        return pixels, stream, level
 
     def _pair(self, source: tuple[Path, int]) -> tuple[Pixels, Pixels, int]:
         original, stream, level = self._encoded(source)

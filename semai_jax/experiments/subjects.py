@@ -1,6 +1,5 @@
 """The subjects of a data set's pictures, for training and scoring on semantic pictures."""
 
-import hashlib
 import logging
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,10 +7,9 @@ from pathlib import Path
 import tqdm
 
 from semai_jax import semantic
+from semai_jax.cache import Cache, digest
 from semai_jax.errors import InputError, UnavailableError
-from semai_jax.files import output_file
 from semai_jax.images.io import Mask, Pixels, read_rgb
-from semai_jax.runtime import cache_folder
 from semai_jax.semantic.masks import semantic_picture
 from semai_jax.training import hosts
 
@@ -27,7 +25,7 @@ class Subjects:
         """`off_switch` is the option that does without SAM, for the message if it is missing."""
         self._off_switch = off_switch
         self._finder = semantic.SubjectFinder.load()
-        self._folder = cache_folder() / "outlines" / self._finder.fingerprint
+        self._cache, self._fingerprint = Cache("outlines"), self._finder.fingerprint.encode()
         self._outlines: dict[Path, bytes] = {}
 
     def find_all(self, paths: Sequence[Path]) -> None:
@@ -57,9 +55,10 @@ class Subjects:
         return pixels if mask is None else semantic_picture(pixels, mask)
 
     def _outline(self, path: Path) -> bytes:
-        entry = self._folder / hashlib.sha256(path.read_bytes()).hexdigest()[:32]
-        if entry.exists() and (stored := entry.read_bytes()):
-            return stored
+        name = digest(self._fingerprint, path.read_bytes())
+        return self._cache.fetch(name, lambda: self._find(path))
+
+    def _find(self, path: Path) -> bytes:
         try:
             mask = self._finder(read_rgb(path))
         except UnavailableError as error:
@@ -67,8 +66,4 @@ class Subjects:
             raise InputError(f"{error}{way_out}") from error
         from semai_jax.codecs.photo import outline
 
-        stored = _UNCLEAR if mask is None else _CLEAR + outline.encode(mask)
-        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # Outlines show the photos.
-        with output_file(entry, force=True) as scratch:
-            scratch.write_bytes(stored)
-        return stored
+        return _UNCLEAR if mask is None else _CLEAR + outline.encode(mask)

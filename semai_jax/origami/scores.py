@@ -1,7 +1,7 @@
 """How far one set of images is from another: FID and KID."""
 
 import dataclasses
-import hashlib
+import functools
 import logging
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,12 +10,12 @@ import numpy as np
 import tqdm
 from numpy.typing import NDArray
 
+from semai_jax.cache import Cache, digest
 from semai_jax.errors import InputError, require_choice
-from semai_jax.files import PathLike, output_file
+from semai_jax.files import PathLike
 from semai_jax.images.datasets import list_pictures
 from semai_jax.images.io import read_grey, read_header
 from semai_jax.origami.inception import WEIGHTS, Inception
-from semai_jax.runtime import cache_folder
 
 logger = logging.getLogger(__name__)
 
@@ -94,20 +94,18 @@ def score(
 
 def features_of(paths: Sequence[Path], inception: Inception) -> Features:
     """Cached by content, so a set of real images is worked through only once."""
-    folder = cache_folder() / "inception" / inception.fingerprint
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    parts = []
+
+    def compute(group: Sequence[Path]) -> bytes:
+        return inception(map(read_grey, group)).astype(np.float32).tobytes()
+
+    cache, parts = Cache("inception"), []
     with tqdm.tqdm(total=len(paths), unit="image", leave=False, disable=None) as bar:
         for start in range(0, len(paths), _CACHED_TOGETHER):
             group = paths[start : start + _CACHED_TOGETHER]
-            digests = b"".join(hashlib.sha256(path.read_bytes()).digest() for path in group)
-            entry = folder / f"{hashlib.sha256(digests).hexdigest()[:32]}.npy"
-            try:
-                parts.append(np.load(entry))
-            except (OSError, ValueError, EOFError):  # Missing or damaged, so computed again.
-                parts.append(inception(map(read_grey, group)))
-                with output_file(entry, force=True) as scratch:
-                    np.save(scratch, parts[-1])
+            contents = (digest(path.read_bytes()).encode() for path in group)
+            name = digest(inception.fingerprint.encode(), *contents)
+            stored = cache.fetch(name, functools.partial(compute, group))
+            parts.append(np.frombuffer(stored, np.float32).reshape(len(group), -1))
             bar.update(len(group))
     return np.concatenate(parts)
 

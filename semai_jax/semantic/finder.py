@@ -81,7 +81,7 @@ class SubjectFinder:
     @property
     def fingerprint(self) -> str:
         """Changes with anything that would change a mask."""
-        facts = [self.knowledge.folder.name, self._segments, _VERSION]
+        facts = [self.knowledge.fingerprint, self._segments, _VERSION]
         return checkpoints.Checkpoint({"finder": facts}, 0, self.variables).digest().hex()[:32]
 
     def logits(self, segments: Segments) -> NDArray[np.float32]:

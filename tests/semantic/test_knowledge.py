@@ -31,7 +31,7 @@ def test_a_picture_is_segmented_once(tiny_settings, tmp_path, runs):
     np.testing.assert_equal(later(PIXELS.copy()), first)
     assert len(runs) == 1
     assert "segmenter" not in vars(later)
-    assert later.folder.stat().st_mode & 0o077 == 0
+    assert [entry.stat().st_mode & 0o077 for entry in later.cache.folder.iterdir()] == [0]
 
 
 def test_other_content_settings_or_weights_are_segmented_anew(tiny_settings, tmp_path, runs):
@@ -49,7 +49,7 @@ def test_other_content_settings_or_weights_are_segmented_anew(tiny_settings, tmp
 def test_a_damaged_entry_is_computed_again(tiny_settings, tmp_path, runs, kept):
     base = KnowledgeBase(tiny_settings, tmp_path)
     expected = base(PIXELS)
-    (entry,) = base.folder.iterdir()
+    (entry,) = base.cache.folder.iterdir()
     entry.write_bytes(entry.read_bytes()[:kept])
     np.testing.assert_equal(base(PIXELS), expected)
     base(PIXELS)
