@@ -1,5 +1,11 @@
 """Failures that the user can mend. Commands print them as one line, with no traceback."""
 
+import contextlib
+import os
+from collections.abc import Iterator
+
+SCRATCH_PREFIX = ".semai-"
+
 
 class InputError(Exception):
     """A file, folder or model cannot be used. The message names it and the cause."""
@@ -31,6 +37,17 @@ def require(condition: object, message: str) -> None:
 
 def require_choice(key: str, value: str, *choices: str) -> None:
     require(value in choices, f"{key} must be one of {', '.join(choices)}, not {value!r}")
+
+
+@contextlib.contextmanager
+def naming(output: object) -> Iterator[None]:
+    """Blames the user's output for a failed write, which names no file or only a scratch one."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno and SCRATCH_PREFIX in str(error.filename or SCRATCH_PREFIX):
+            raise OSError(error.errno, os.strerror(error.errno), str(output)) from error
+        raise
 
 
 def describe(error: OSError) -> str:

@@ -2,22 +2,33 @@
 
 import codecs
 import contextlib
+import operator
 import os
 import shutil
+import signal
+import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO
 
 from isal import igzip
 
-from semai_jax.errors import InputError
+from semai_jax.errors import SCRATCH_PREFIX, InputError, naming
 
 PathLike = str | os.PathLike[str]
+Paths = PathLike | Iterable[PathLike]
 
 
-def as_paths(given: PathLike | Iterable[PathLike]) -> list[Path]:
-    return [Path(path) for path in ([given] if isinstance(given, str | os.PathLike) else given)]
+def as_paths(given: Paths) -> list[Path]:
+    """Files to read. The text "-" is standard input, and "./-" is a file of that name."""
+    paths = [given] if isinstance(given, str | os.PathLike) else given
+    return [Path("/dev/stdin" if path == "-" else path) for path in paths]
+
+
+def is_stdout(output: PathLike) -> bool:
+    return output in ("-", "/dev/stdout")
 
 
 def read_text(path: Path) -> str:
@@ -44,68 +55,106 @@ def create(path: Path) -> Iterator[IO[bytes] | igzip.IGzipFile]:
             yield zipped
 
 
-def refuse_overwrite(*paths: PathLike, force: bool) -> None:
-    """Call before slow work, so that a name already taken fails at once."""
-    for path in map(Path, paths):
+def refuse_overwrite(*outputs: PathLike, force: bool, inputs: Paths = ()) -> None:
+    """Call before slow work. Not even `force` writes over an input, by any of its names."""
+    read = {_identity(path) for path in as_paths(inputs) if path.is_file()}
+    for output in outputs:
+        path = Path("/dev/stdout" if is_stdout(output) else output)
+        if path.is_file() and _identity(path) in read:
+            raise InputError(f"{output} is also an input; write elsewhere")
         if path.is_dir():
             raise InputError(f"{path} is a folder; give the name of a file to write")
-        if os.path.lexists(path) and not force:
+        is_stream = is_stdout(output) or path.is_fifo() or path.is_char_device()
+        if os.path.lexists(path) and not (force or is_stream):
             raise InputError(f"{path} already exists; choose another name, or pass --force")
 
 
+def _identity(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino
+
+
 @contextlib.contextmanager
-def output_file(path: PathLike, *, force: bool) -> Iterator[Path]:
-    """Yields a scratch path of the same name, which becomes `path` if the block succeeds."""
-    path = Path(path)
-    refuse_overwrite(path, force=force)
-    if path.exists() and not path.is_file():
-        yield path  # A device or a pipe is written to, never replaced.
+def scratch_folder(output: PathLike) -> Iterator[Path]:
+    """A hidden folder on the disk that `output` will be on. It goes however the block ends."""
+    path = Path(output).absolute()
+    nearest = next(folder for folder in (path, *path.parents) if folder.is_dir())
+    with contextlib.ExitStack() as stack:
+        # These signals would end the process on the spot, unless its owner handles them.
+        in_main_thread = threading.current_thread() is threading.main_thread()
+        for stop in (signal.SIGTERM, signal.SIGHUP):
+            if in_main_thread and signal.getsignal(stop) is signal.SIG_DFL:
+                signal.signal(stop, lambda number, _: sys.exit(128 + number))
+                stack.callback(signal.signal, stop, signal.SIG_DFL)
+        place = None if is_stdout(output) else nearest
+        with naming(output), tempfile.TemporaryDirectory("", SCRATCH_PREFIX, place) as scratch:
+            yield Path(scratch)
+
+
+@contextlib.contextmanager
+def output_file(output: PathLike, *, force: bool) -> Iterator[Path]:
+    """Yields a scratch path of the same name, which becomes `output` if the block succeeds."""
+    refuse_overwrite(output, force=force)
+    path = Path(output)
+    if path.exists() and not path.is_file() and not is_stdout(output):
+        with naming(path):
+            yield path  # A device or a pipe is written to, never replaced.
         return
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix=".semai-", dir=path.parent))
-    try:
-        yield scratch / path.name
-        refuse_overwrite(path, force=force)
-        (scratch / path.name).replace(path)
-    finally:
-        shutil.rmtree(scratch)
+    with scratch_folder(output) as scratch:
+        yield (staged := scratch / path.name)
+        if is_stdout(output):
+            with staged.open("rb") as file:
+                shutil.copyfileobj(file, sys.stdout.buffer)
+            sys.stdout.flush()
+        else:
+            refuse_overwrite(path, force=force)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            staged.replace(path)
 
 
 @contextlib.contextmanager
-def output_folder(folder: PathLike, names: Sequence[str], *, force: bool) -> Iterator[Path]:
+def output_folder(
+    folder: PathLike, names: Sequence[str], *, force: bool, inputs: Paths = ()
+) -> Iterator[Path]:
     """Yields a scratch folder. If the block succeeds, those of `names` in it move to `folder`."""
     folder = Path(folder)
-    if folder.exists() and not folder.is_dir():
+    if folder.is_dir():
+        refuse_overwrite(*(folder / name for name in names), force=force, inputs=inputs)
+    elif folder.exists():
         raise InputError(f"{folder} is a file; give the name of a folder to write in")
-    fresh = not folder.exists()
-    if not fresh:
-        refuse_overwrite(*(folder / name for name in names), force=force)
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        with tempfile.TemporaryDirectory(prefix=".semai-", dir=folder) as scratch:
-            yield Path(scratch)
-            written = set(os.listdir(scratch))  # noqa: PTH208
-            moving = [name for name in names if name in written]
-            refuse_overwrite(*(folder / name for name in moving), force=force)
-            for name in reversed(moving):  # If this is cut short, old and new files do not mix.
-                (folder / name).unlink(missing_ok=True)
-            for name in moving:
-                Path(scratch, name).replace(folder / name)
-    finally:
-        if fresh and not any(folder.iterdir()):
-            folder.rmdir()
+    with scratch_folder(folder) as scratch:
+        yield scratch
+        written = set(os.listdir(scratch))  # noqa: PTH208
+        moving = [name for name in names if name in written]
+        refuse_overwrite(*(folder / name for name in moving), force=force)
+        folder.mkdir(parents=True, exist_ok=True)
+        for name in reversed(moving):  # If this is cut short, old and new files do not mix.
+            (folder / name).unlink(missing_ok=True)
+        for name in moving:
+            (scratch / name).replace(folder / name)
 
 
 def unique_stems(paths: Iterable[PathLike]) -> list[str]:
-    """A name for each file's outputs: its stem, numbered if an earlier file has the same one."""
-    stems: list[str] = []
-    taken: set[str] = set()
+    """A name for each file's outputs."""
+    return numbered_apart([Path(path).stem for path in paths])
+
+
+def numbered_apart(
+    names: Sequence[str],
+    marked: Callable[[str, str], str] = operator.add,
+    reserved: Iterable[str] = (),
+) -> list[str]:
+    """Marks a name with -2, -3, ... if it is reserved or came before, in any letter case."""
+    own = {name.casefold() for name in names}
+    taken = {name.casefold() for name in reserved}
     numbers: dict[str, int] = {}
-    for stem in (Path(path).stem for path in paths):
-        name = stem
-        while name.casefold() in taken:  # Some file systems ignore case.
-            numbers[stem] = numbers.get(stem, 1) + 1
-            name = f"{stem}-{numbers[stem]}"
+    result = []
+    for wanted in names:
+        name, key = wanted, wanted.casefold()
+        # A numbered name also keeps clear of the names that later files have by right.
+        while name.casefold() in taken or (name != wanted and name.casefold() in own):
+            numbers[key] = numbers.get(key, 1) + 1
+            name = marked(wanted, f"-{numbers[key]}")
         taken.add(name.casefold())
-        stems.append(name)
-    return stems
+        result.append(name)
+    return result

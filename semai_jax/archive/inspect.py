@@ -14,7 +14,7 @@ from semai_jax.dna.ragged import Reads
 from semai_jax.errors import InputError, UsageError
 from semai_jax.files import PathLike
 from semai_jax.pool.decoding.decode import Decoded, decode
-from semai_jax.pool.primers import Primers, primers_or_default
+from semai_jax.pool.primers import Primers, PrimersLike, primers_or_default
 from semai_jax.pool.reads import read_batches
 from semai_jax.pool.simulation.profiles import PROFILES, coverage_to_order
 from semai_jax.pool.trim import trim
@@ -57,14 +57,14 @@ class InspectReport:
 
 
 def inspect(
-    pool: PathLike, *, price: float | None = None, primers: Primers | str | None = None
+    pool: PathLike, *, price: float | None = None, primers: PrimersLike = None
 ) -> InspectReport:
     """Decodes a pool's own file, and measures its oligos.
 
     Args:
       pool: what `store` wrote.
       price: of one nucleotide, in any currency. The primers are paid for too.
-      primers: "LEFT,RIGHT". By default, the usual ones, or else the ends that all oligos share.
+      primers: as for `store`. By default, the usual ones, or else the ends that all oligos share.
     """
     if price is not None and not 0 <= price < math.inf:
         raise UsageError(f"the price must be a number, 0 or more, not {price:g}")

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 
+from semai_jax.files import numbered_apart
+
 _MAX_PART_BYTES = 255
 _MAX_NAME_BYTES = 1024
 # Control characters, the marks that reorder text, and bytes that were not UTF-8.
@@ -21,19 +23,13 @@ def printable(text: str) -> str:
 def safe_names(names: Iterable[str]) -> list[str]:
     """Relative paths that stay inside a folder, and differ even where case is ignored."""
     paths = [_confined(name) for name in names]
-    own = {str(path).casefold() for path in paths}
-    taken = {str(folder).casefold() for path in paths for folder in path.parents}
-    numbers: dict[str, int] = {}
-    result = []
-    for path in paths:
-        key, name = str(path).casefold(), str(path)
-        # A numbered name also keeps clear of the names that later files have by right.
-        while name.casefold() in taken or (name != str(path) and name.casefold() in own):
-            numbers[key] = numbers.get(key, 1) + 1
-            name = str(path.with_name(_fitted(path.name, f"-{numbers[key]}")))
-        taken.add(name.casefold())
-        result.append(name)
-    return result
+    folders = (str(folder) for path in paths for folder in path.parents)
+    return numbered_apart([str(path) for path in paths], _marked, reserved=folders)
+
+
+def _marked(name: str, mark: str) -> str:
+    folder, slash, last = name.rpartition("/")
+    return folder + slash + _fitted(last, mark)
 
 
 def _confined(name: str) -> PurePosixPath:

@@ -13,7 +13,7 @@ from semai_jax.archive.names import printable, safe_names
 from semai_jax.archive.photos import KEEP, Keeper, Kept, Photo, StoredPhoto, as_photo, with_suffix
 from semai_jax.archive.sources import Source
 from semai_jax.errors import InputError, UsageError
-from semai_jax.files import PathLike, output_file, unique_stems
+from semai_jax.files import PathLike, output_file, refuse_overwrite, unique_stems
 from semai_jax.images.datasets import SUFFIXES
 from semai_jax.images.io import Picture, to_png
 from semai_jax.pool.writing.plan import Entry, Layout, added_nucleotides, sizes_of
@@ -75,14 +75,14 @@ def pack(
     options: PhotoOptions,
     layout: Layout,
     loss: float,
-    out: Path,
+    out: PathLike,
     outputs: contextlib.ExitStack,
     force: bool,
 ) -> Packed:
     """Previews are staged in `outputs`, so that they appear only if the pool does."""
     model = _model(codec)
     photos, others = _sort(sources, codec, options.keep)
-    _refuse_inputs([out], [source.path for source in others])
+    refuse_overwrite(out, force=force, inputs=[source.path for source in others])
     photos = _named_apart(photos, others)
     exact = raw.pack(others, loss)
     if not photos:
@@ -93,8 +93,8 @@ def pack(
     keeper = Keeper(options.keep, options.mask)
     masks = keeper.match_masks(photos)
     paths = options.previews(photos)
-    _refuse_inputs([out, *paths], [*masks, *(source.path for source in sources)])
-    if out.resolve() in map(Path.resolve, paths):
+    refuse_overwrite(out, *paths, force=force, inputs=[*masks, *(s.path for s in sources)])
+    if Path(out).resolve() in map(Path.resolve, paths):
         raise UsageError(f"{out} is named for both the pool and the preview")
     previews = [outputs.enter_context(output_file(path, force=force)) for path in paths]
     scores: dict[int, StoredPhoto] = {}
@@ -123,14 +123,6 @@ def pack(
     nucleotides = added_nucleotides(sizes_of(entries), sizes_of(exact), layout)
     rate = nucleotides / sum(photo.pixels for photo in photos)
     return Packed(exact + entries, [scores[n] for n in range(len(photos))], rate, model)
-
-
-def _refuse_inputs(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
-    """Not even --force writes over a file that is being read."""
-    read = {(status.st_dev, status.st_ino) for status in map(Path.stat, inputs)}
-    for path in filter(Path.exists, outputs):
-        if (path.stat().st_dev, path.stat().st_ino) in read:
-            raise InputError(f"{path} is one of the files to store; write elsewhere")
 
 
 def _named_apart(photos: list[Photo], others: Sequence[Source]) -> list[Photo]:

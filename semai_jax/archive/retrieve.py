@@ -1,20 +1,18 @@
 """Sequencing reads -> files."""
 
 import dataclasses
-import functools
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 from tqdm import tqdm
 
-from semai_jax.archive import layered, learned, raw
-from semai_jax.archive.unpacking import RetrievedFile, Unpack, write_files
+from semai_jax.archive import learned
+from semai_jax.archive.unpacking import RetrievedFile, Unpacker
 from semai_jax.dna.ragged import Reads
 from semai_jax.errors import InputError
-from semai_jax.files import PathLike
+from semai_jax.files import PathLike, Paths, as_paths
 from semai_jax.pool.decoding.decode import Decoded, UnreadablePool, decode
 from semai_jax.pool.decoding.report import PoolReport
-from semai_jax.pool.primers import Primers, primers_or_default
+from semai_jax.pool.primers import PrimersLike, primers_or_default
 from semai_jax.pool.reads import read_batches
 from semai_jax.pool.trim import trim
 
@@ -47,13 +45,13 @@ class RetrieveReport:
 
 
 def retrieve(
-    reads: PathLike | Iterable[PathLike],
+    reads: Paths,
     out: PathLike,
     *,
     only: str | Iterable[str] = (),
     codec: PathLike | None = None,
     avif: bool = False,
-    primers: Primers | str | None = None,
+    primers: PrimersLike = None,
     force: bool = False,
 ) -> RetrieveReport:
     """Writes the files of every pool among some reads. What fails its hash is not written.
@@ -61,26 +59,21 @@ def retrieve(
     Args:
       reads: FASTQ, FASTA, one read a line or a table, gzipped or not; paired ends too.
       out: a folder. If the reads hold several pools, each gets a folder of its own in it.
+        For one file, it may be "-", which is standard output.
       only: the names of the files to write; by default, all.
-      codec: for photos stored with a trained codec, the decoder that `store` wrote.
+      codec: for photos stored with a trained codec, the decoder that `store` wrote. A shipped one
+        is found by itself.
       avif: also write each layered photo's own bitstream as an ordinary .avif file.
-      primers: "LEFT,RIGHT", if the pool was stored with its own.
+      primers: "LEFT,RIGHT" or a pair, if the pool was stored with its own.
       force: overwrite files in `out`.
 
     Raises:
       InputError: the reads cannot be read, or no pool's description can be had from them.
         Files that do not come back are reported, not raised.
     """
-    flanks, out = primers_or_default(primers), Path(out)
-    if out.exists() and not out.is_dir():
-        raise InputError(f"{out} is not a folder")
-    codecs: dict[str, Unpack] = {
-        raw.NAME: raw.unpack,
-        layered.NAME: functools.partial(layered.unpack, avif=avif),
-        learned.NAME: functools.partial(
-            learned.unpack, model=learned.Model(codec) if codec else None
-        ),
-    }
+    flanks, reads = primers_or_default(primers), as_paths(reads)
+    model = learned.Model(codec) if codec else None
+    unpacker = Unpacker(out, model=model, avif=avif, inputs=reads, force=force)
     total = with_primers = 0
 
     def inserts() -> Iterator[Reads]:
@@ -96,16 +89,17 @@ def retrieve(
     if not decoded.pools:
         raise InputError(_why_no_pool(decoded, total, with_primers))
     wanted = {only} if isinstance(only, str) else set(only)
-    files = write_files(decoded, wanted, codecs, out, force)
+    files = unpacker.write(decoded, wanted)
+    all_whole = all(file.status == "whole" for file in files)
     pools = [pool.report for pool in decoded.pools]
     return RetrieveReport(
-        total,
-        with_primers,
-        sum(pool.reads for pool in pools),
-        pools,
-        decoded.unreadable,
-        files,
-        all(file.status == "whole" for file in files) and bool(wanted or not decoded.unreadable),
+        reads=total,
+        reads_with_primers=with_primers,
+        reads_used=sum(pool.reads for pool in pools),
+        pools=pools,
+        unreadable_pools=decoded.unreadable,
+        files=files,
+        complete=all_whole and bool(wanted or not decoded.unreadable),
     )
 
 

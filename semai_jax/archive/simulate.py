@@ -75,9 +75,7 @@ def simulate(
         dropout=usual.dropout if dropout is None else dropout,
         spread=usual.spread if spread is None else spread,
     )
-    if Path(out).resolve() == Path(pool).resolve():
-        raise InputError(f"{out} is the pool itself; write the reads elsewhere")
-    refuse_overwrite(out, force=force)
+    refuse_overwrite(out, force=force, inputs=pool)
     oligos = Reads.concatenate(read_batches(pool))
     if not 0 < (longest := oligos.lengths.max()) <= MAX_OLIGO_LENGTH:
         raise InputError(

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 
@@ -12,10 +12,10 @@ from semai_jax.archive.packing import PhotoOptions, pack
 from semai_jax.archive.photos import StoredPhoto
 from semai_jax.archive.sources import gather
 from semai_jax.errors import InputError
-from semai_jax.files import PathLike, output_file
+from semai_jax.files import PathLike, Paths, output_file
 from semai_jax.pool.decoding.decode import decode
 from semai_jax.pool.format.description import pool_name
-from semai_jax.pool.primers import Primers, primers_or_default
+from semai_jax.pool.primers import PrimersLike, primers_or_default
 from semai_jax.pool.trim import trim
 from semai_jax.pool.writing.encode import Pool, encode
 from semai_jax.pool.writing.order_files import write_oligos
@@ -68,7 +68,7 @@ class StoreReport:
 
 
 def store(
-    files: PathLike | Iterable[PathLike],
+    files: Paths,
     out: PathLike,
     *,
     codec: PathLike | None = None,
@@ -79,7 +79,7 @@ def store(
     preview: PathLike | None = None,
     loss: float = DEFAULT_LOSS,
     oligo_length: int = DEFAULT_OLIGO_LENGTH,
-    primers: Primers | str | None = None,
+    primers: PrimersLike = None,
     force: bool = False,
 ) -> StoreReport:
     """Writes files into one pool of oligos, and reads it back before it reports success.
@@ -97,7 +97,7 @@ def store(
       preview: a PNG file for the picture that will come back, or a folder for several.
       loss: the share of oligos that may be lost at random, with every file still returning.
       oligo_length: in nucleotides, with the primers.
-      primers: "LEFT,RIGHT", both as they appear on the written strand.
+      primers: "LEFT,RIGHT" or a pair, both as they appear on the written strand.
       force: overwrite `out` and `preview`.
     """
     layout = Layout(oligo_length, primers_or_default(primers))
@@ -109,7 +109,7 @@ def store(
 
     with contextlib.ExitStack() as outputs:
         scratch = outputs.enter_context(output_file(out, force=force))
-        packed = pack(sources, codec, options, layout, loss, Path(out), outputs, force)
+        packed = pack(sources, codec, options, layout, loss, out, outputs, force)
         pool = encode(packed.entries, layout)
         _verify(pool, packed.entries)
         write_oligos(pool, scratch)

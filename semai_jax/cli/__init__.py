@@ -1,19 +1,25 @@
 """The `semai` command.
 
-Each subcommand is a module here. Its docstring is its help, `add_arguments(parser)` declares its
-options, and `run(args)` calls the library, prints, and returns the exit code. These modules reach
-the library through `semai_jax`'s lazy names, which keeps `--help` instant.
+Each subcommand is a module here, named after the public function that it calls. Its docstring is
+its help, and `add_arguments(parser)` declares that function's arguments. Those that the user leaves
+out keep the function's defaults. The function is imported last, which keeps `--help` instant.
 """
 
 import argparse
+import dataclasses
 import importlib
+import json
+import operator
 import pkgutil
+import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+import semai_jax
 from semai_jax import runtime
-from semai_jax.cli._console import run_guarded
-from semai_jax.errors import UsageError
+from semai_jax.cli._console import add_command, run_guarded
+from semai_jax.errors import UsageError, naming
+from semai_jax.files import is_stdout
 
 
 class _Parser(argparse.ArgumentParser):
@@ -21,24 +27,39 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(f"{message} (see `{self.prog} --help`)")
 
 
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version  # It is slow to import.
+
+        print("semai", version("semai_jax"))
+        parser.exit()
+
+
 def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="semai", description="Store photographs and files in DNA.")
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for module in pkgutil.iter_modules(__path__):
-        if module.name.startswith("_"):
-            continue
-        command = importlib.import_module(f"{__name__}.{module.name}")
-        about = command.__doc__ or ""
-        subparser = commands.add_parser(module.name, help=about.split("\n")[0], description=about)
-        command.add_arguments(subparser)
-        subparser.set_defaults(run=command.run)
+        if not module.name.startswith("_"):
+            command = importlib.import_module(f"{__name__}.{module.name}")
+            command.add_arguments(add_command(commands, module.name, command.__doc__ or ""))
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    def parse_and_run() -> int:
-        args = build_parser().parse_args(argv)
-        runtime.cache_compilations()
-        return int(args.run(args))
+    return run_guarded(lambda: _run(build_parser().parse_args(argv)))
 
-    return run_guarded(parse_and_run)
+
+def _run(args: argparse.Namespace) -> int:
+    """A command may set two more defaults: `keep_memory`, and `exit_code` to judge its report."""
+    options = {name: value for name, value in vars(args).items() if value is not None}
+    as_json, exit_code = options.pop("json", False), options.pop("exit_code", lambda report: 0)
+    runtime.cache_compilations()
+    if options.pop("keep_memory", False):
+        runtime.keep_freed_memory()
+    function = operator.attrgetter(options.pop("function"))(semai_jax)
+    report = function(**options)
+    text = json.dumps(dataclasses.asdict(report), indent=2, default=str) if as_json else report
+    with naming("standard output"):
+        print(text, file=sys.stderr if is_stdout(options.get("out", "")) else None, flush=True)
+    return int(exit_code(report))

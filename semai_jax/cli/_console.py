@@ -1,9 +1,8 @@
 """What every command shares: results on stdout, notices and one-line errors on stderr."""
 
 import argparse
-import dataclasses
-import json
 import logging
+import os
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -11,26 +10,27 @@ from typing import Any
 from semai_jax.errors import InputError, describe
 
 
+def add_command(commands: Any, function: str, about: str) -> argparse.ArgumentParser:
+    """Adds the subcommand for a public function, such as "store" or "origami.read"."""
+    parser: argparse.ArgumentParser = commands.add_parser(
+        function.rpartition(".")[2], help=about.partition("\n")[0], description=about
+    )
+    parser.add_argument(
+        "--json", action="store_true", default=argparse.SUPPRESS, help="print the report as JSON"
+    )
+    parser.set_defaults(function=function)
+    return parser
+
+
 def add_force(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--force", action="store_true", help="overwrite existing output files")
 
 
-def add_json(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print the report as JSON")
-
-
-def given(args: argparse.Namespace, but: str = "") -> dict[str, Any]:
-    """The options that the user gave, for the function that holds the others' defaults."""
-    return {
-        name: value
-        for name, value in vars(args).items()
-        if value is not None and name not in ("run", "json", but)
-    }
-
-
-def print_json(report: Any) -> None:
-    """Prints a dataclass as JSON."""
-    print(json.dumps(dataclasses.asdict(report), indent=2, default=str))
+def folder(name: str) -> str:
+    """The type of an option that names a folder to write in."""
+    if name == "-":
+        raise argparse.ArgumentTypeError("a folder cannot be standard output")
+    return name
 
 
 def run_guarded(command: Callable[[], int]) -> int:
@@ -45,6 +45,8 @@ def run_guarded(command: Callable[[], int]) -> int:
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         return error.exit_code
+    except BrokenPipeError:  # Its reader, such as `head`, has had enough.
+        return 141
     except OSError as error:
         print(f"error: {describe(error)}", file=sys.stderr)
         return 1
@@ -53,3 +55,7 @@ def run_guarded(command: Callable[[], int]) -> int:
     finally:
         notices.removeHandler(handler)
         notices.propagate = True
+        try:
+            sys.stdout.flush()
+        except OSError:  # Python would try once more as it exits, and complain.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

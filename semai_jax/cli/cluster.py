@@ -5,8 +5,7 @@ Writes one label a read, in the order given: equal for copies of one oligo, and 
 
 import argparse
 
-import semai_jax
-from semai_jax.cli._console import add_force, add_json, print_json
+from semai_jax.cli._console import add_force
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,14 +19,3 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="as on the written strand (default: semai's own if found, else compare whole reads)",
     )
     add_force(parser)
-    add_json(parser)
-
-
-def run(args: argparse.Namespace) -> int:
-    report = semai_jax.cluster(args.reads, args.out, primers=args.primers, force=args.force)
-    if args.json:
-        print_json(report)
-    else:
-        print(f"reads: {report.reads:,}, of which {report.unlabelled:,} have no label")
-        print(f"clusters: {report.clusters:,}")
-    return 0

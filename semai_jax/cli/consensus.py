@@ -5,8 +5,7 @@ Writes one line a cluster, which is blank if the cluster has no usable read.
 
 import argparse
 
-import semai_jax
-from semai_jax.cli._console import add_force, add_json, print_json
+from semai_jax.cli._console import add_force
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,14 +19,3 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--out", required=True, metavar="FILE", help="where to write the sequences")
     add_force(parser)
-    add_json(parser)
-
-
-def run(args: argparse.Namespace) -> int:
-    report = semai_jax.consensus(args.clusters, args.out, length=args.length, force=args.force)
-    if args.json:
-        print_json(report)
-    else:
-        print(f"reads: {report.reads:,}")
-        print(f"clusters: {report.clusters:,}, of which {report.empty:,} have no usable read")
-    return 0

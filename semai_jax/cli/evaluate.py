@@ -2,8 +2,7 @@
 
 import argparse
 
-import semai_jax
-from semai_jax.cli._console import add_force, add_json, given, print_json
+from semai_jax.cli._console import add_force, folder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -11,7 +10,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "workdir", help="a work directory, a checkpoint, or semai for the shipped one"
     )
     parser.add_argument("--images", required=True, metavar="DIR", help="pictures, or VOC2012")
-    parser.add_argument("--save", metavar="DIR", help="write the pictures and strands.fasta here")
+    parser.add_argument("--save", type=folder, metavar="DIR", help="for pictures and strands.fasta")
     trained = parser.add_argument_group("as in training, unless given")
     trained.add_argument("--error-rate", type=float, metavar="X", help="errors a base, as 0.01")
     trained.add_argument("--reads", choices=["mrs", "random", "consensus"], help="what is decoded")
@@ -22,11 +21,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--subject-psnr", action="store_true", help="score the subject in whole pictures too"
     )
-    parser.add_argument("--seed", type=int, default=0, help="for the channel")
-    add_json(parser)
+    parser.add_argument("--seed", type=int, help="for the channel")
     add_force(parser)
-
-
-def run(args: argparse.Namespace) -> int:
-    (print_json if args.json else print)(semai_jax.evaluate(**given(args)))
-    return 0

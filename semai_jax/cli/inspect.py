@@ -1,9 +1,9 @@
 """Show what a pool holds, and what ordering it takes."""
 
 import argparse
+from typing import Any
 
-import semai_jax
-from semai_jax.cli._console import add_json, print_json
+from semai_jax.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,10 +12,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--price", type=float, metavar="X", help="the price of one nucleotide, to show the cost"
     )
     parser.add_argument("--primers", metavar="LEFT,RIGHT", help="by default, found from the oligos")
-    add_json(parser)
+    parser.set_defaults(exit_code=_exit_code)
 
 
-def run(args: argparse.Namespace) -> int:
-    report = semai_jax.inspect(args.pool, price=args.price, primers=args.primers)
-    (print_json if args.json else print)(report)
+def _exit_code(report: Any) -> int:
+    if report.faults:
+        raise InputError(f"this copy of the pool is faulty: {report.faults[0]}")
     return 0

@@ -3,22 +3,17 @@
 import argparse
 import re
 from collections.abc import Callable
-from typing import Any
 
-from semai_jax import origami, runtime
-from semai_jax.cli._console import add_force, add_json, given, print_json
+from semai_jax.cli._console import add_command, add_force, folder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    parser.set_defaults(keep_memory=True)
 
-    def action(name: str, about: str) -> argparse.ArgumentParser:
-        subparser = actions.add_parser(name, help=about, description=about)
-        subparser.set_defaults(action=name)
-        add_json(subparser)
-        return subparser
-
-    compose = action("compose", "Paste dots on base micrographs, and write PNGs and labels.csv.")
+    compose = add_command(
+        actions, "origami.compose", "Paste dots on base micrographs, and write PNGs and labels.csv."
+    )
     compose.add_argument(
         "bases", nargs="*", metavar="BASE", help="pictures or folders; procedural if none"
     )
@@ -30,29 +25,42 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="crop by the YOLO boxes in NAME.txt, where there is one (the default)",
     )
 
-    generate = action("generate", "Draw images from a generator, and write PNGs and labels.csv.")
+    generate = add_command(
+        actions, "origami.generate", "Draw images from a generator, and write PNGs and labels.csv."
+    )
     generate.add_argument("workdir", nargs="?", help="a trained GAN; the shipped one if none")
     _add_set_options(generate)
 
-    score = action("score", "FID and KID against real images, beside the real-against-real floor.")
+    score = add_command(
+        actions,
+        "origami.score",
+        "FID and KID against real images, beside the real-against-real floor.",
+    )
     score.add_argument("images", metavar="DIR", help="the generated images")
     score.add_argument("--against", required=True, metavar="DIR", help="the real images")
     score.add_argument("--weights", metavar="MODEL", help="Inception-v3's hub name, or a folder")
     score.add_argument("--dtype", choices=["bfloat16", "float32"], help="of Inception's products")
 
-    read = action("read", "Find and count the dots in micrographs. The report is always JSON.")
+    read = add_command(
+        actions,
+        "origami.read",
+        "Find and count the dots in micrographs. The report is always JSON.",
+    )
     read.add_argument("images", nargs="+", metavar="DIR", help="folders, or pictures")
     read.add_argument("--weights", metavar="WORKDIR", help="a reader of your own")
     read.add_argument(
         "--radius", type=float, metavar="PIXELS", help="of your dots, if not 2.5 to 4"
     )
-    read.add_argument("--overlay", metavar="DIR", help="write NAME.dots.png here, with dots ringed")
+    read.add_argument(
+        "--overlay", type=folder, metavar="DIR", help="for ringed dots, in NAME.dots.png"
+    )
     add_force(read)
+    read.set_defaults(json=True)
 
 
 def _add_set_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--count", type=int, required=True, metavar="N", help="how many images")
-    parser.add_argument("--out", required=True, metavar="DIR", help="the folder to write in")
+    parser.add_argument("--out", required=True, type=folder, metavar="DIR", help="where to write")
     parser.add_argument(
         "--dots", type=_pair("-", "3 or 1-10"), metavar="N[-M]", help="the classes (1-10)"
     )
@@ -70,10 +78,3 @@ def _pair(joiner: str, example: str) -> Callable[[str], tuple[int, int]]:
         return int(numbers[1]), int(numbers[2] or numbers[1])
 
     return parse
-
-
-def run(args: argparse.Namespace) -> int:
-    runtime.keep_freed_memory()
-    report: Any = getattr(origami, args.action)(**given(args, but="action"))
-    (print_json if args.json or args.action == "read" else print)(report)
-    return 0

@@ -5,14 +5,12 @@ It trains 21 models, and the same command resumes.
 
 import argparse
 
-import semai_jax
-from semai_jax import runtime
-from semai_jax.cli._console import add_force, add_json, given, print_json
+from semai_jax.cli._console import add_force, folder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", metavar="DIR", help="a folder of pictures, or VOC2012")
-    parser.add_argument("--out", required=True, metavar="DIR", help="for the runs and the results")
+    parser.add_argument("--out", required=True, type=folder, metavar="DIR", help="where to write")
     parser.add_argument("--steps", type=int, metavar="N", help="for each model (default: 100,000)")
     parser.add_argument("--seeds", type=int, metavar="N", help="for the headline pair (default: 3)")
     parser.add_argument(
@@ -20,11 +18,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--test-data", metavar="DIR", help="by default, held out of the data")
     parser.add_argument("--examples", metavar="DIR", help="pictures for Figure 12")
-    add_json(parser)
     add_force(parser)
-
-
-def run(args: argparse.Namespace) -> int:
-    runtime.keep_freed_memory()
-    (print_json if args.json else print)(semai_jax.reproduce(**given(args)))
-    return 0
+    parser.set_defaults(keep_memory=True)

@@ -4,9 +4,9 @@ Exits with 3 if only some files or parts came back, and with 1 if none did.
 """
 
 import argparse
+from typing import Any
 
-import semai_jax
-from semai_jax.cli._console import add_force, add_json, given, print_json
+from semai_jax.cli._console import add_force
 from semai_jax.errors import InputError
 
 
@@ -17,9 +17,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="READS",
         help="FASTQ, FASTA, one read a line or a table; gzipped or not; paired ends too",
     )
-    parser.add_argument("--out", required=True, metavar="DIR", help="the folder to write into")
+    parser.add_argument("--out", required=True, metavar="DIR", help="a folder, or - for one file")
     parser.add_argument(
-        "--only", action="append", default=[], metavar="NAME", help="write this file; may repeat"
+        "--only", action="append", metavar="NAME", help="write this file; may repeat"
     )
     parser.add_argument(
         "--primers", metavar="LEFT,RIGHT", help="needed if the pool was stored with its own"
@@ -29,12 +29,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--avif", action="store_true", help="also write photos as .avif files")
     add_force(parser)
-    add_json(parser)
+    parser.set_defaults(exit_code=_exit_code)
 
 
-def run(args: argparse.Namespace) -> int:
-    report = semai_jax.retrieve(**given(args))
-    (print_json if args.json else print)(report)
+def _exit_code(report: Any) -> int:
     if report.complete:
         return 0
     if not any(file.paths for file in report.files):

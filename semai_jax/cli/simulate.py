@@ -2,8 +2,7 @@
 
 import argparse
 
-import semai_jax
-from semai_jax.cli._console import add_force, add_json, given, print_json
+from semai_jax.cli._console import add_force
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,9 +24,3 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(name, type=float, metavar="X", help=about)
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="default: %(default)s")
     add_force(parser)
-    add_json(parser)
-
-
-def run(args: argparse.Namespace) -> int:
-    (print_json if args.json else print)(semai_jax.simulate(**given(args)))
-    return 0

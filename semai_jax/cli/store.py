@@ -2,8 +2,7 @@
 
 import argparse
 
-import semai_jax
-from semai_jax.cli._console import add_force, add_json, given, print_json
+from semai_jax.cli._console import add_force
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,9 +45,3 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--primers", metavar="LEFT,RIGHT", help="both as they appear on the written strand"
     )
     add_force(parser)
-    add_json(parser)
-
-
-def run(args: argparse.Namespace) -> int:
-    (print_json if args.json else print)(semai_jax.store(**given(args)))
-    return 0

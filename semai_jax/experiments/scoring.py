@@ -108,7 +108,7 @@ def evaluate(
     stems = unique_stems(paths)
     names = [f"{stem}.{kind}.png" for stem in stems for kind in ("original", "decoded")]
     with (
-        output_folder(save, [*names, "strands.fasta"], force=force) as scratch,
+        output_folder(save, [*names, "strands.fasta"], force=force, inputs=paths) as scratch,
         (scratch / "strands.fasta").open("w") as fasta,
     ):
 

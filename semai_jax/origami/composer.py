@@ -63,7 +63,7 @@ def compose(
     settings.validate()
     require_count_and_seed(count, seed)
     paths = expand_pictures(bases, out)
-    with folders.writing(out, count, force=force) as write:
+    with folders.writing(out, count, force=force, inputs=paths) as write:
         return write(composed(paths, settings, count, seed, boxes))
 
 

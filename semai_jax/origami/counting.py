@@ -65,7 +65,9 @@ def read(
     overlays = [f"{stem}.dots.png" for stem in unique_stems(paths)]
     results = []
     with contextlib.ExitStack() as stack:
-        scratch = overlay and stack.enter_context(output_folder(overlay, overlays, force=force))
+        scratch = overlay and stack.enter_context(
+            output_folder(overlay, overlays, force=force, inputs=paths)
+        )
         reader = Reader.load(weights)
         known = reader.variables["data"]
         zoom = np.full(2, known["radius"] / radius) if radius else known["zoom"]

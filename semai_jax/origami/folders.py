@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from semai_jax.errors import InputError
-from semai_jax.files import PathLike, output_folder, read_text
+from semai_jax.files import PathLike, Paths, output_folder, read_text
 from semai_jax.images.datasets import list_pictures
 from semai_jax.images.io import read_grey, read_header
 from semai_jax.origami.micrographs import (
@@ -47,14 +47,16 @@ class Written:
 
 
 @contextlib.contextmanager
-def writing(out: PathLike, count: int, *, force: bool) -> Iterator[Callable[[ImageSet], Written]]:
+def writing(
+    out: PathLike, count: int, *, force: bool, inputs: Paths = ()
+) -> Iterator[Callable[[ImageSet], Written]]:
     """Claims a folder, and yields the function that writes a set there. All of it arrives or none.
 
     `force` replaces a whole earlier set, since what was left of a larger one would have no labels.
     """
     out = Path(out)
     names = [f"{index:06d}.png" for index in range(count)]
-    earlier = _listed_in(out / LABELS) if force else set()
+    left_over = _listed_in(out / LABELS).difference(names) if force else set()
 
     def write(images: ImageSet) -> Written:
         tally: collections.Counter[int] = collections.Counter()
@@ -77,9 +79,9 @@ def writing(out: PathLike, count: int, *, force: bool) -> Iterator[Callable[[Ima
             list(saving)
         return Written(out, count, dict(sorted(tally.items())))
 
-    with output_folder(out, [*names, LABELS], force=force) as scratch:
+    with output_folder(out, [*names, *left_over, LABELS], force=force, inputs=inputs) as scratch:
         yield write
-    for name in earlier.difference(names):
+    for name in left_over:
         (out / name).unlink(missing_ok=True)
 
 

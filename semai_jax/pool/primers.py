@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from collections.abc import Sequence
 
 from rapidfuzz.distance import Levenshtein
 
@@ -40,14 +41,6 @@ class Primers:
                 "so a read's strand could not be told; choose two different primers"
             )
 
-    @classmethod
-    def parse(cls, text: str) -> "Primers":
-        """Reads "LEFT,RIGHT", in either case."""
-        parts = text.split(",")
-        if len(parts) != 2:
-            raise UsageError(f"give the primers as LEFT,RIGHT, with one comma, not {text!r}")
-        return cls(*parts)
-
     @property
     def other_strand(self) -> tuple[str, str]:
         """What a read of the complementary strand starts and ends with."""
@@ -61,6 +54,14 @@ class Primers:
 # Pools already synthesised depend on these: never change them. docs/reads.md gives their design.
 DEFAULT = Primers("ACCGACCTTGCTAATGTGAG", "GTTGGTGTCAATCCACAAGC")
 
+PrimersLike = Primers | str | Sequence[str] | None
 
-def primers_or_default(given: Primers | str | None) -> Primers:
-    return Primers.parse(given) if isinstance(given, str) else given or DEFAULT
+
+def primers_or_default(given: PrimersLike) -> Primers:
+    """Takes "LEFT,RIGHT" or a pair, in either letter case."""
+    if given is None or isinstance(given, Primers):
+        return given or DEFAULT
+    pair = given.split(",") if isinstance(given, str) else given
+    if len(pair) != 2:
+        raise UsageError(f"give two primers, as LEFT,RIGHT, not {given!r}")
+    return Primers(*pair)

@@ -4,7 +4,6 @@ import dataclasses
 import logging
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 
@@ -12,9 +11,9 @@ from semai_jax.dna.bases import to_text
 from semai_jax.dna.consensus import best_sequences
 from semai_jax.dna.ragged import Clusters, Reads
 from semai_jax.errors import InputError
-from semai_jax.files import PathLike, output_file, refuse_overwrite
+from semai_jax.files import PathLike, as_paths, output_file, refuse_overwrite
 from semai_jax.pool.cluster import label_reads
-from semai_jax.pool.primers import Primers, primers_or_default
+from semai_jax.pool.primers import PrimersLike, primers_or_default
 from semai_jax.pool.reads import read_batches
 from semai_jax.pool.reads.formats import LETTERS, text_lines
 from semai_jax.pool.trim import trim
@@ -32,6 +31,12 @@ class ClusterReport:
     clusters: int
     primers: str | None  # None if whole reads were compared.
 
+    def __str__(self) -> str:
+        return (
+            f"reads: {self.reads:,}, of which {self.unlabelled:,} have no label\n"
+            f"clusters: {self.clusters:,}"
+        )
+
 
 @dataclasses.dataclass(frozen=True)
 class ConsensusReport:
@@ -39,12 +44,18 @@ class ConsensusReport:
     reads: int
     empty: int  # Clusters with no usable read, whose lines are blank.
 
+    def __str__(self) -> str:
+        return (
+            f"reads: {self.reads:,}\n"
+            f"clusters: {self.clusters:,}, of which {self.empty:,} have no usable read"
+        )
+
 
 def cluster(
     reads: PathLike | list[PathLike],
     out: PathLike,
     *,
-    primers: Primers | str | None = None,
+    primers: PrimersLike = None,
     force: bool = False,
 ) -> ClusterReport:
     """Writes one label a read, or a pair of mates: equal for copies of an oligo, -1 for none.
@@ -57,7 +68,7 @@ def cluster(
       force: overwrite `out`.
     """
     flanks = primers_or_default(primers)
-    refuse_overwrite(out, force=force)
+    refuse_overwrite(out, force=force, inputs=reads)
     whole = Reads.concatenate(Reads(batch.bases, batch.offsets) for batch in read_batches(reads))
     used: str | None = str(flanks)
     inserts, source, _ = trim(whole, flanks)
@@ -90,7 +101,7 @@ def consensus(
       length: the length of the written sequences, without primers.
       force: overwrite `out`.
     """
-    refuse_overwrite(out, force=force)
+    refuse_overwrite(out, force=force, inputs=clusters)
     groups = read_clusters(clusters)
     sequences = best_sequences(groups, length)
     usual = int(np.median(groups.lengths))
@@ -110,7 +121,7 @@ def read_clusters(path: PathLike) -> Clusters:
 
     def batches() -> Iterator[Reads]:
         number = 0
-        for lines in text_lines(Path(path)):
+        for lines in text_lines(as_paths(path)[0]):
             texts = []
             for line in lines:
                 number += 1

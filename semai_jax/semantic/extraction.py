@@ -57,7 +57,8 @@ def extract(
         read_header(path)
     outputs = [(f"{stem}.mask.png", f"{stem}.subject.png") for stem in unique_stems(paths)]
     pictures = []
-    with output_folder(out, [name for pair in outputs for name in pair], force=force) as scratch:
+    written = [name for pair in outputs for name in pair]
+    with output_folder(out, written, force=force, inputs=paths) as scratch:
         finder = SubjectFinder.load(weights, sam=sam, size=size, grid=grid)
         progress = tqdm.tqdm(paths, "extracting", disable=None, leave=False)
         for path, names in zip(progress, outputs, strict=True):

@@ -97,7 +97,7 @@ def test_inspect_measures_the_oligos_and_finds_their_primers(semai):
         assert tree(profile) == {"data.bin": DATA}
 
     Path("cut.txt").write_text("\n".join(oligos()[2:]))
-    assert "missing or altered: 2" in semai("inspect cut.txt")
+    assert "missing or altered: 2" in semai("inspect cut.txt", 1)
 
 
 def test_simulated_reads_are_seeded_shuffled_anonymous_and_of_both_strands(semai):

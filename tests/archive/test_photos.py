@@ -230,7 +230,7 @@ def test_a_picture_with_no_clear_subject_is_kept_whole(semai, cat, monkeypatch):
         ("--psnr 70", 2, "reaches at most"),
         ("--codec raw --keep subject", 2, "takes no --keep"),
         ("--codec jpeg", 2, "no codec 'jpeg'"),
-        ("--preview cat.png --force", 1, "one of the files to store"),
+        ("--preview cat.png --force", 1, "also an input"),
         ("--preview seen.jpg", 2, "ends in .png"),
         ("--keep subject --mask small.png", 1, "save it at the picture's size"),
         ("--keep subject --mask black.png", 1, "marks no subject"),

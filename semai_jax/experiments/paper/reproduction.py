@@ -65,9 +65,9 @@ def reproduce(
         config.validate()
     refuse_inside(out, data)
     workdirs = {model: Path(out, "runs", model.name) for model in configs}
-    refuse_overwrite(*(Path(out, name) for name in _OUTPUTS), force=force)
     split = split_pictures(*(os.fspath(buckets.on_disk(path)) for path in (data, test_data)))
     shown = list_pictures(examples)[:4] if examples else sample_pictures()[:3]
+    refuse_overwrite(*(Path(out, name) for name in _OUTPUTS), force=force, inputs=shown)
     for path in shown:
         read_header(path)
 

@@ -1,0 +1,157 @@
+"""The commands behave as Unix tools do, and never write over what they read."""
+
+import errno
+import importlib.metadata
+import json
+import os
+import random
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+import semai_jax
+from semai_jax.cli import main
+
+DATA = random.Random(0).randbytes(3000)
+SEMAI = [sys.executable, "-c", "import sys; from semai_jax.cli import main; sys.exit(main())"]
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("data.bin").write_bytes(DATA)
+    semai_jax.store("data.bin", "pool.fasta")
+
+
+def process(line, **options):
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.run([*SEMAI, *line.split()], **{**streams, **options})
+
+
+def tree():
+    return {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")}
+
+
+@pytest.mark.parametrize("link", [shutil.copy, os.link, os.symlink])
+@pytest.mark.parametrize(
+    ("line", "output"),
+    [
+        ("store {} --out taken", "taken"),
+        ("store {} --codec raw --out taken", "taken"),
+        ("simulate {} --out taken", "taken"),
+        ("cluster {} --out taken", "taken"),
+        ("consensus {} --length 280 --out taken", "taken"),
+        ("retrieve {} --out .", "data.bin"),
+        ("extract a.png {} --out .", "a.mask.png"),
+        ("origami read a.png {} --overlay .", "a.dots.png"),
+        ("origami compose {} --count 1 --out .", "000000.png"),
+    ],
+)
+def test_no_command_overwrites_its_input_by_any_name(capsys, link, line, output):
+    Image.new("L", (200, 200), 128).save("a.png")
+    Path(output).unlink(missing_ok=True)
+    source = "a.png" if output.endswith(".png") else "pool.fasta"
+    link(source, output)
+    before = tree()
+    given = output if link is shutil.copy else source
+    assert main([*line.format(given).split(), "--force"]) == 1
+    assert f"{output} is also an input" in capsys.readouterr().err
+    assert tree() == before
+
+
+def test_a_pipeline_keeps_data_on_stdout_and_reports_on_stderr():
+    before = tree()
+    stored = process("store - --out - --json", input=DATA)
+    assert json.loads(stored.stderr.partition(b"\n")[2])["files"][0]["name"] == "stdin"
+    reads = process("simulate - --out -", input=stored.stdout)
+    assert process("retrieve - --out -", input=reads.stdout).stdout == DATA
+    assert tree() == before
+
+
+def test_a_file_may_be_named_dash():
+    Path("-").write_bytes(DATA)
+    semai_jax.store("./-", "dash.fasta")
+    Path("-").unlink()
+    semai_jax.retrieve("dash.fasta", ".")
+    assert Path("-").read_bytes() == DATA
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["retrieve two.fasta --out -", "origami compose --count 1 --out -", "extract a.png --out -"],
+)
+def test_several_files_cannot_go_to_stdout(capsys, line):
+    semai_jax.store(["data.bin", "pool.fasta"], "two.fasta")
+    assert main(line.split()) == 2
+    out, err = capsys.readouterr()
+    assert (out, err.count("\n")) == ("", 1) and not Path("-").exists()
+
+
+def test_version(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["--version"])
+    assert capsys.readouterr().out == f"semai {importlib.metadata.version('semai_jax')}\n"
+
+
+@pytest.mark.parametrize("line", ["inspect pool.fasta", "simulate pool.fasta --out -"])
+def test_a_closed_pipe_ends_a_command_quietly(line):
+    reader, writer = os.pipe()
+    os.close(reader)
+    result = process(line, stdout=writer)
+    os.close(writer)
+    assert (result.returncode, result.stderr) == (128 + signal.SIGPIPE, b"")
+
+
+@pytest.mark.parametrize(
+    ("line", "output"),
+    [
+        ("store data.bin --out new/p.fa", "new/p.fa"),
+        ("simulate pool.fasta --out r.fq.gz", "r.fq.gz"),
+        ("retrieve pool.fasta --out back", "back"),
+    ],
+)
+def test_a_failed_write_names_the_users_file(capsys, monkeypatch, line, output):
+    assert main([*line.split(), "--force"]) == 0  # Whatever is compiled is saved before the limit.
+    Path(output).rename("earlier")
+    before, limits = tree(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    capsys.readouterr()
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))  # As a disk that fills.
+    try:
+        code = main(line.split())
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert code == 1 and f"error: {output}: File too large\n" in capsys.readouterr().err
+
+    def read_only(suffix, prefix, folder):
+        raise OSError(errno.EROFS, "Read-only file system", f"{folder}/{prefix}abc")
+
+    monkeypatch.setattr(tempfile, "mkdtemp", read_only)
+    assert main(line.split()) == 1
+    assert f"error: {output}: Read-only file system\n" in capsys.readouterr().err
+    assert tree() == before
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "simulate pool.fasta --out new/r.fq.gz --coverage 100000",
+        "origami compose --count 100000 --out new/set",
+    ],
+)
+def test_sigterm_leaves_nothing(line):
+    before = tree()
+    with subprocess.Popen([*SEMAI, *line.split()], stderr=subprocess.PIPE) as running:
+        while running.poll() is None and not list(Path().glob(".semai-*/*")):
+            time.sleep(0.01)
+        running.terminate()
+        assert running.communicate(timeout=60)[1] == b""
+    assert running.returncode == 128 + signal.SIGTERM
+    assert tree() == before
