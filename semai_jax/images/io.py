@@ -5,6 +5,7 @@ import dataclasses
 import io
 import logging
 import re
+import threading
 import warnings
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -23,6 +24,8 @@ Grey = NDArray[np.float32]  # [height, width], from 0 to 1.
 Mask = NDArray[np.bool_]  # [height, width]; true on the subject.
 
 MAX_PIXELS = 160_000_000
+_limit_lock = threading.Lock()
+_earlier_limits: list[int | None] = []  # One for each reader at work; the caller's is the first.
 _FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "TIFF", "BMP", "GIF", "PPM")
 _TURNS = {  # By EXIF orientation.
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -152,6 +155,19 @@ def to_png(picture: Picture) -> bytes:
     return file.getvalue()
 
 
+@contextlib.contextmanager
+def our_pixel_limit() -> Iterator[None]:
+    """Lifts Pillow's global limit while any thread reads. Pillow 13 allows AV1 only half of it."""
+    with _limit_lock:
+        _earlier_limits.append(Image.MAX_IMAGE_PIXELS)
+        Image.MAX_IMAGE_PIXELS = 2 * MAX_PIXELS
+    try:
+        yield
+    finally:
+        with _limit_lock:
+            Image.MAX_IMAGE_PIXELS = _earlier_limits.pop()
+
+
 class _JpegWithoutDpi(JpegImagePlugin.JpegImageFile):
     def _read_dpi_from_exif(self) -> None:
         """Pillow refuses a whole JPEG for some damage to this tag, which we never use."""
@@ -171,7 +187,7 @@ def _open(file: IO[bytes]) -> ImageFile.ImageFile:
 def _opened(path: PathLike) -> Iterator[ImageFile.ImageFile]:
     too_large = InputError(f"{path} is over the limit of {MAX_PIXELS:,} pixels")
     warnings.filterwarnings("ignore", module="PIL")  # Of odd EXIF, and of sizes that we check.
-    with Path(path).open("rb") as file:
+    with Path(path).open("rb") as file, our_pixel_limit():
         try:
             with _open(file) as image:
                 if image.width * image.height > MAX_PIXELS:

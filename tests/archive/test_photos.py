@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import ExifTags, Image
+from PIL import AvifImagePlugin, ExifTags, Image
 
 import semai_jax
 from semai_jax import semantic
@@ -175,6 +175,22 @@ def test_the_golden_pools_preview_opens(cat, wide_profile):
     shown = Picture(cat[100:148, 170:214], profile=wide_profile).rgb()
     assert psnr(shown, back.colour[:, 20:]) == pytest.approx(17.7, abs=0.5)  # From 8x8 pixels.
     assert back.alpha[:, 0].max() < 64 and back.alpha[:, -1].min() > 192
+
+
+def test_the_golden_pool_of_a_49_megapixel_photo_opens(semai, monkeypatch):
+    monkeypatch.setattr(restorer, "shipped", lambda: (None, b"next"))  # It takes a minute here.
+    semai(f"retrieve {GOLDEN.with_name('golden_large.fasta')} --out back")
+    back = read_picture("back/gradient.png").colour
+    assert back.shape == (6048, 8064, 1)
+    gradient = np.tile(np.linspace(0, 255, 8064).astype(np.uint8)[:, None], (63, 1, 1))
+    assert psnr(gradient, back[::96]) > 40
+
+
+def test_a_pillow_without_av1_is_named_as_the_cause(semai, monkeypatch):
+    monkeypatch.setattr(AvifImagePlugin, "get_codec_version", lambda codec: None)
+    assert "this Pillow has no AVIF encoder" in semai("store cat.png --out pool.fasta", 1)
+    monkeypatch.setattr(AvifImagePlugin, "SUPPORTED", False)
+    assert "this Pillow has no AVIF decoder" in semai(f"retrieve {GOLDEN} --out back", 1)
 
 
 def test_the_golden_decoder_opens_its_pool(semai, cat):

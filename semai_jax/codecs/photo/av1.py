@@ -10,15 +10,16 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
+from PIL import AvifImagePlugin, Image
 
 from semai_jax.errors import InputError
-from semai_jax.images.io import MAX_PIXELS, Pixels, to_image
+from semai_jax.images.io import MAX_PIXELS, Pixels, our_pixel_limit, to_image
 
 MAX_SIDE = 32768  # libavif opens nothing longer.
 LEVELS = range(64)  # The quantiser: 0 is lossless for grey, and each step saves about 7%.
 
 _SEQUENCE_HEADER, _FRAME = 1, 6  # OBU types.
+_REINSTALL = "run `pip install --force-reinstall --only-binary pillow pillow`"
 
 
 class Header(NamedTuple):
@@ -41,6 +42,8 @@ def encode(pixels: Pixels, level: int, speed: int, threads: int = 1) -> bytes:
       speed: libaom's, from 0 (slowest and best) to 9.
       threads: how many to use.
     """
+    if not (AvifImagePlugin.SUPPORTED and AvifImagePlugin.get_codec_version("aom")):
+        raise InputError(f"this Pillow has no AVIF encoder from libaom; {_REINSTALL}")
     file = io.BytesIO()
     to_image(pixels).save(
         file,
@@ -59,9 +62,11 @@ def encode(pixels: Pixels, level: int, speed: int, threads: int = 1) -> bytes:
 
 def decode(stream: bytes) -> Pixels:
     """[height, width, 1 or 3] pixels."""
+    if not AvifImagePlugin.SUPPORTED:
+        raise InputError(f"this Pillow has no AVIF decoder; {_REINSTALL}")
     channels = read_header(stream).channels
     try:
-        with Image.open(io.BytesIO(to_avif(stream))) as image:
+        with our_pixel_limit(), Image.open(io.BytesIO(to_avif(stream))) as image:
             return np.atleast_3d(np.asarray(image.convert("RGB" if channels == 3 else "L")))
     except (OSError, RuntimeError, SyntaxError, ValueError) as error:
         raise InputError(f"its AV1 picture does not decode: {error}") from error

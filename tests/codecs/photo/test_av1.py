@@ -1,4 +1,5 @@
 import io
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ from PIL import Image
 
 from semai_jax.codecs.photo import av1, outline
 from semai_jax.errors import InputError
+from semai_jax.images.io import MAX_PIXELS, read_picture
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 3), (37, 130, 3), (64, 3, 1)])
@@ -30,6 +32,26 @@ def test_a_declared_size_is_held_to_the_limit_before_decoding(photograph):
     header = int(bits.ljust(64, "0"), 2).to_bytes(8)
     with pytest.raises(InputError, match="30001x30001 pixels"):
         av1.decode(b"\x0a\x08" + header + b"\x32\x01\x00")
+
+
+@pytest.mark.parametrize("shape", [(av1.MAX_SIDE, 2), (2, av1.MAX_SIDE), (5000, 32_000)])
+def test_pictures_at_the_stated_limits_decode(shape):
+    assert max(shape) == av1.MAX_SIDE or shape[0] * shape[1] == MAX_PIXELS
+    limit = Image.MAX_IMAGE_PIXELS
+    stream = av1.encode(np.full((*shape, 1), 90, np.uint8), 30, 9, threads=2)
+    decoded = av1.decode(stream)
+    assert decoded.shape == (*shape, 1) and 88 <= decoded.min() <= decoded.max() <= 92
+    assert limit == Image.MAX_IMAGE_PIXELS
+
+
+def test_the_callers_pixel_limit_neither_binds_nor_changes(photograph, tmp_path, monkeypatch):
+    stream = av1.encode(photograph, 30, 9)
+    (tmp_path / "a.avif").write_bytes(av1.to_avif(stream))
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1000)
+    with ThreadPoolExecutor(4) as threads:
+        decoded = list(threads.map(av1.decode, [stream] * 20))
+    np.testing.assert_array_equal(read_picture(tmp_path / "a.avif").colour, decoded[-1])
+    assert Image.MAX_IMAGE_PIXELS == 1000
 
 
 def test_damaged_streams_give_a_picture_or_one_line(photograph):
