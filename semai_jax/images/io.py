@@ -5,14 +5,16 @@ import dataclasses
 import io
 import logging
 import re
+import threading
 import warnings
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageCms, ImageFile, TiffImagePlugin
+from PIL import ExifTags, Image, ImageCms, ImageFile, JpegImagePlugin, TiffImagePlugin
 
 from semai_jax.errors import InputError
 from semai_jax.files import PathLike
@@ -22,6 +24,8 @@ Grey = NDArray[np.float32]  # [height, width], from 0 to 1.
 Mask = NDArray[np.bool_]  # [height, width]; true on the subject.
 
 MAX_PIXELS = 160_000_000
+_limit_lock = threading.Lock()
+_earlier_limits: list[int | None] = []  # One for each reader at work; the caller's is the first.
 _FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "TIFF", "BMP", "GIF", "PPM")
 _TURNS = {  # By EXIF orientation.
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -75,8 +79,10 @@ class Header:
 def read_header(path: PathLike) -> Header:
     suffix = Path(path).suffix.lower()
     with _opened(path) as image:
-        if image.format == "TIFF" and suffix not in (".tif", ".tiff"):
-            # A camera's raw file is a TIFF whose first picture is only a thumbnail.
+        # A camera's raw file is a TIFF whose first picture is only a thumbnail, and a stereo pair
+        # with damaged EXIF opens as its first picture alone.
+        camera_raw = image.format == "TIFF" and suffix not in (".tif", ".tiff")
+        if camera_raw or (isinstance(image, _JpegWithoutDpi) and suffix == ".mpo"):
             raise InputError(f"{path} is not a picture that can be read")
         # A camera's JPEG may carry a thumbnail or a gain map as a second frame.
         extras = image.format == "MPO" and suffix != ".mpo"
@@ -150,12 +156,40 @@ def to_png(picture: Picture) -> bytes:
 
 
 @contextlib.contextmanager
+def our_pixel_limit() -> Iterator[None]:
+    """Lifts Pillow's global limit while any thread reads. Pillow 13 allows AV1 only half of it."""
+    with _limit_lock:
+        _earlier_limits.append(Image.MAX_IMAGE_PIXELS)
+        Image.MAX_IMAGE_PIXELS = 2 * MAX_PIXELS
+    try:
+        yield
+    finally:
+        with _limit_lock:
+            Image.MAX_IMAGE_PIXELS = _earlier_limits.pop()
+
+
+class _JpegWithoutDpi(JpegImagePlugin.JpegImageFile):
+    def _read_dpi_from_exif(self) -> None:
+        """Pillow refuses a whole JPEG for some damage to this tag, which we never use."""
+
+
+def _open(file: IO[bytes]) -> ImageFile.ImageFile:
+    try:
+        return Image.open(file, formats=_FORMATS)
+    except Image.UnidentifiedImageError:
+        file.seek(0)
+        with contextlib.suppress(SyntaxError):
+            return _JpegWithoutDpi(file)
+        raise
+
+
+@contextlib.contextmanager
 def _opened(path: PathLike) -> Iterator[ImageFile.ImageFile]:
     too_large = InputError(f"{path} is over the limit of {MAX_PIXELS:,} pixels")
     warnings.filterwarnings("ignore", module="PIL")  # Of odd EXIF, and of sizes that we check.
-    with Path(path).open("rb") as file:
+    with Path(path).open("rb") as file, our_pixel_limit():
         try:
-            with Image.open(file, formats=_FORMATS) as image:
+            with _open(file) as image:
                 if image.width * image.height > MAX_PIXELS:
                     raise too_large
                 yield image
@@ -177,7 +211,7 @@ def _upright(file: Image.Image, path: PathLike) -> tuple[Image.Image, datetime |
         # The decoder reads a few bytes ahead, so it stalls on a JPEG that has lost only its end
         # marker. No pixel is missing if it makes no difference what those bytes are.
         data = Path(path).read_bytes()
-        file, other = (Image.open(io.BytesIO(data + 16 * filler)) for filler in (b"\0", b"\xfe"))
+        file, other = (_open(io.BytesIO(data + 16 * filler)) for filler in (b"\0", b"\xfe"))
         if file.tobytes() != other.tobytes():
             raise
     turn, taken = _read_exif(file)
