@@ -16,6 +16,9 @@ from semai_jax.errors import InputError
 from semai_jax.files import PathLike, as_paths
 from semai_jax.pool.reads.formats import Records, file_records
 from semai_jax.pool.reads.mates import merge_mates
+from semai_jax.pool.reads.tally import RunTally
+
+__all__ = ["RunTally", "read_batches"]
 
 _log = logging.getLogger(__name__)
 
@@ -23,7 +26,9 @@ _HEAD_BYTES = 1 << 16
 _MATE_MARK = re.compile(rb"(\S*?)(?:/([12])(?:\s.*)?|\s+([12]):[YN]:.*|\s.*|)")
 
 
-def read_batches(paths: PathLike | Iterable[PathLike]) -> Iterator[Reads]:
+def read_batches(
+    paths: PathLike | Iterable[PathLike], tally: RunTally | None = None
+) -> Iterator[Reads]:
     """Streams the reads of some files, a few megabytes at a time.
 
     Each file may be FASTQ, FASTA, one read a line or a table, gzipped or not: its content decides.
@@ -33,7 +38,7 @@ def read_batches(paths: PathLike | Iterable[PathLike]) -> Iterator[Reads]:
       InputError: a file is in no such format, or none holds a read.
     """
     files = list({path.resolve(): path for path in as_paths(paths)}.values())
-    batches = itertools.chain.from_iterable(_runs(files))
+    batches = itertools.chain.from_iterable(_runs(files, tally or RunTally()))
     found = False
     # The next batch is unzipped and parsed while the caller works on this one.
     with ThreadPoolExecutor(1) as reader:
@@ -46,14 +51,14 @@ def read_batches(paths: PathLike | Iterable[PathLike]) -> Iterator[Reads]:
         raise InputError(f"no reads in {', '.join(map(str, files))}")
 
 
-def _runs(files: list[Path]) -> list[Iterator[Reads]]:
+def _runs(files: list[Path], tally: RunTally) -> list[Iterator[Reads]]:
     """One stream for each file or pair of files."""
     for path in files:
         if path.is_dir():
             raise InputError(f"{path} is a folder; give the files of reads in it")
         if not path.exists():
             raise InputError(f"{path} does not exist")
-    runs = {path: _single_file(path) for path in files}
+    runs = {path: _single_file(path, tally) for path in files}
     unpaired: dict[bytes, list[tuple[Path, Records]]] = collections.defaultdict(list)
     for path in files if len(files) > 1 else []:
         if (head := _head(path)) is None:
@@ -61,7 +66,7 @@ def _runs(files: list[Path]) -> list[Iterator[Reads]]:
         namesakes = unpaired[_split_name(head.names[0])[0]]
         if namesakes and _are_mates(namesakes[-1][1], head):
             other, _ = namesakes.pop()
-            runs[other] = _merged(_in_step(other, path), f"{other} and {path}")
+            runs[other] = _merged(_in_step(other, path), f"{other} and {path}", tally)
             del runs[path]
         else:
             namesakes.append((path, head))
@@ -96,7 +101,7 @@ def _are_mates(first: Records, second: Records) -> bool:
     return bool(merged.overlapped.mean() > 0.75)
 
 
-def _single_file(path: Path) -> Iterator[Reads]:
+def _single_file(path: Path, tally: RunTally) -> Iterator[Reads]:
     records = file_records(path)
     # A FASTA file's last read comes in a batch of its own, and may be the first read's mate.
     heads = list(itertools.islice(records, 2))
@@ -110,7 +115,7 @@ def _single_file(path: Path) -> Iterator[Reads]:
     odd, even = (Records(reads.take(np.arange(i, len(names), 2)), names[i::2]) for i in (0, 1))
     fragments = {_split_name(name)[0] for name in odd.names}
     if len(fragments) == len(odd.names) and _are_mates(odd, even):
-        yield from _merged(_alternating(batches), str(path))
+        yield from _merged(_alternating(batches), str(path), tally)
     else:
         yield from batches
 
@@ -141,16 +146,22 @@ def _in_step(first: Path, second: Path) -> Iterator[tuple[Reads, Reads]]:
     yield from ((reads, _NO_READS) for reads in itertools.chain(held, *streams))
 
 
-def _merged(pairs: Iterator[tuple[Reads, Reads]], source: str) -> Iterator[Reads]:
+def _merged(pairs: Iterator[tuple[Reads, Reads]], source: str, tally: RunTally) -> Iterator[Reads]:
     total = overlapped = lone = 0
     for first, second in pairs:
         if second:
             merged = merge_mates(first, second)
             total += len(first)
             overlapped += int(merged.overlapped.sum())
+            joined = ~merged.overlapped
+            tally.pairs += len(first)
+            tally.pairs_joined += int(joined.sum())
+            lengths = first.lengths[joined].tolist(), second.lengths[joined].tolist()
+            tally.joined_lengths.update(zip(*lengths, strict=True))
             yield merged.reads
         elif first:
             lone += len(first)
+            tally.lone_mates += len(first)
             yield first
     _log.info("%s: %d read pairs, of which %d overlap", source, total, overlapped)
     if overlapped < total / 2:
