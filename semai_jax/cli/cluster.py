@@ -1,6 +1,7 @@
 """Group raw reads by the oligo that they came from.
 
 Writes one label a read, in the order given: equal for copies of one oligo, and -1 for none.
+With `--write clusters`, it writes the groups themselves, for `semai consensus`.
 """
 
 import argparse
@@ -10,9 +11,18 @@ from semai_jax.cli._console import add_force
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "reads", nargs="+", metavar="READS", help="FASTQ, FASTA or one read a line; may be gzipped"
+        "reads",
+        nargs="+",
+        metavar="READS",
+        help="FASTQ, FASTA, BAM or one read a line; a folder of them; or -",
     )
-    parser.add_argument("--out", required=True, metavar="FILE", help="where to write the labels")
+    parser.add_argument("--out", required=True, metavar="FILE", help="where to write the result")
+    parser.add_argument(
+        "--write",
+        choices=["labels", "clusters"],
+        default="labels",
+        help="a label a read, or each cluster's trimmed and oriented reads (default: %(default)s)",
+    )
     parser.add_argument(
         "--primers",
         metavar="LEFT,RIGHT",

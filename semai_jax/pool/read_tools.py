@@ -1,27 +1,35 @@
 """Clustering and consensus from file to file, for reads of any pool, ours or not."""
 
 import dataclasses
+import itertools
 import logging
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
-from semai_jax.dna.bases import to_text
-from semai_jax.dna.consensus import best_sequences
-from semai_jax.dna.ragged import Clusters, Reads
-from semai_jax.errors import InputError
-from semai_jax.files import PathLike, as_paths, output_file, refuse_overwrite
+from semai_jax.dna.bases import Bases, to_text
+from semai_jax.dna.consensus import MAX_LENGTH, best_sequences
+from semai_jax.dna.edits import edit_distance
+from semai_jax.dna.kernels import kernel
+from semai_jax.dna.ragged import Clusters, Indices, Reads
+from semai_jax.errors import InputError, require, require_choice
+from semai_jax.files import PathLike, as_paths, create, output_file, refuse_overwrite
 from semai_jax.pool.cluster import label_reads
 from semai_jax.pool.primers import PrimersLike, primers_or_default
 from semai_jax.pool.reads import read_batches
-from semai_jax.pool.reads.formats import LETTERS, text_lines
+from semai_jax.pool.reads.folders import files_in
+from semai_jax.pool.reads.sequences import LETTERS, U_AS_T
+from semai_jax.pool.reads.sources import text_lines
 from semai_jax.pool.trim import trim
 
 _log = logging.getLogger(__name__)
 
 _MIN_PRIMED = 0.05  # The share of reads with the default primers that shows them to be in use.
 _RULE = re.compile(rb"=+")
+_LINES_AT_ONCE, _CLUSTERS_AT_ONCE = 1 << 16, 1 << 10
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,19 +64,24 @@ def cluster(
     out: PathLike,
     *,
     primers: PrimersLike = None,
+    write: str = "labels",
     force: bool = False,
 ) -> ClusterReport:
-    """Writes one label a read, or a pair of mates: equal for copies of an oligo, -1 for none.
+    """Groups reads by the oligo that they came from.
 
     Args:
-      reads: files that `read_batches` takes.
-      out: the file of labels.
-      primers: reads without them get -1. If none are given and the default ones are not found,
-        whole reads are compared, on either strand.
+      reads: files or folders that `read_batches` takes.
+      out: the file to write, gzipped if it holds clusters and ends in .gz.
+      primers: reads without them are in no cluster. If none are given and the default ones are not
+        found, whole reads are compared, on either strand.
+      write: "labels" for one label a read or pair of mates, which is -1 if it is in no cluster; or
+        "clusters" for the trimmed and oriented reads of each cluster, as `consensus` takes them.
       force: overwrite `out`.
     """
     flanks = primers_or_default(primers)
-    refuse_overwrite(out, force=force, inputs=reads)
+    require_choice("write", write, "labels", "clusters")
+    inputs = [file for path in as_paths(reads) for file in files_in(path)]
+    refuse_overwrite(out, force=force, inputs=inputs)
     whole = Reads.concatenate(Reads(batch.bases, batch.offsets) for batch in read_batches(reads))
     used: str | None = str(flanks)
     inserts, source, _ = trim(whole, flanks)
@@ -76,6 +89,8 @@ def cluster(
     if primers is None and len(source) < _MIN_PRIMED * len(whole):
         _log.info("the default primers are not in these reads; comparing whole reads")
         labels, used = label_reads(whole, either_strand=True), None
+        source = np.arange(len(whole))
+        inserts = _oriented(whole, labels) if write == "clusters" else whole
     elif len(source) == 0:
         raise InputError(
             f"no read holds the primers {used}; give both as they appear on the written strand"
@@ -83,11 +98,52 @@ def cluster(
     else:
         del whole
         labels[source] = label_reads(inserts)
-    with output_file(out, force=force) as path, path.open("w") as file:
-        for start in range(0, len(labels), 1 << 16):
-            file.writelines(f"{label}\n" for label in labels[start : start + (1 << 16)].tolist())
-    unlabelled, count = int((labels < 0).sum()), int(labels.max()) + 1
-    return ClusterReport(len(labels), unlabelled, count, used)
+    with output_file(out, force=force) as path:
+        if write == "labels":
+            _write_labels(labels, path)
+        else:
+            _write_clusters(Clusters.from_labels(inserts, labels[source]), path)
+    return ClusterReport(
+        reads=len(labels),
+        unlabelled=int((labels < 0).sum()),
+        clusters=int(labels.max()) + 1,
+        primers=used,
+    )
+
+
+def _oriented(reads: Reads, labels: Indices) -> Reads:
+    """Turns each read to the strand of its cluster's first."""
+    _, firsts, cluster_of = np.unique(labels, return_index=True, return_inverse=True)
+    flipped = np.zeros(len(reads), bool)
+    _find_flipped(reads.bases, reads.offsets, firsts[cluster_of], flipped)
+    return reads.cut(reads.offsets[:-1], reads.offsets[1:], flipped)
+
+
+@kernel
+def _find_flipped(
+    bases: Bases, offsets: Indices, leaders: Indices, flipped: NDArray[np.bool_]
+) -> None:
+    for read in range(len(leaders)):
+        length = offsets[read + 1] - offsets[read]
+        as_it_is = edit_distance(bases, offsets, leaders[read], read, False, length)
+        turned = edit_distance(bases, offsets, leaders[read], read, True, as_it_is)
+        flipped[read] = turned < as_it_is
+
+
+def _write_labels(labels: Indices, path: Path) -> None:
+    with path.open("w") as file:
+        for start in range(0, len(labels), _LINES_AT_ONCE):
+            some = labels[start : start + _LINES_AT_ONCE].tolist()
+            file.writelines(f"{label}\n" for label in some)
+
+
+def _write_clusters(clusters: Clusters, path: Path) -> None:
+    with create(path) as file:
+        for start in range(0, len(clusters), _CLUSTERS_AT_ONCE):
+            some = clusters.take(np.arange(start, min(start + _CLUSTERS_AT_ONCE, len(clusters))))
+            texts = some.reads.take(some.members).texts()
+            for first, last in itertools.pairwise(some.offsets.tolist()):
+                file.write("\n".join(["====", *texts[first:last], ""]).encode())
 
 
 def consensus(
@@ -102,14 +158,15 @@ def consensus(
       force: overwrite `out`.
     """
     refuse_overwrite(out, force=force, inputs=clusters)
+    require(1 <= length <= MAX_LENGTH, f"the length must be 1 to {MAX_LENGTH}, not {length}")
     groups = read_clusters(clusters)
-    sequences = best_sequences(groups, length)
     usual = int(np.median(groups.lengths))
     if abs(usual - length) > max(length // 10, 3):
         raise InputError(
             f"the reads in {clusters} have about {usual} bases, far from the length given, "
             f"{length}; correct the length, or trim their primers"
         )
+    sequences = best_sequences(groups, length)
     with output_file(out, force=force) as path, path.open("w") as file:
         file.writelines(f"{to_text(sequence)}\n" for sequence in sequences)
     return ConsensusReport(len(groups), len(groups.reads), int((sequences[:, 0] == 0).sum()))
@@ -125,7 +182,7 @@ def read_clusters(path: PathLike) -> Clusters:
             texts = []
             for line in lines:
                 number += 1
-                line = line.translate(None, b" \t")
+                line = line.translate(U_AS_T, b" \t")
                 if not line or line.startswith(b"#"):
                     continue
                 if _RULE.fullmatch(line):

@@ -79,3 +79,27 @@ def test_real_nanopore_clusters(shared, depth, floor):
     groups = Clusters.from_texts([clusters[i].texts()[:depth] for i in deep])
     found = Reads.from_dense(best_sequences(groups, 110)).texts()
     assert np.mean(np.array((folder / "centers.txt").read_text().split())[deep] == found) >= floor
+
+
+@pytest.mark.parametrize(("left", "right"), [(DEFAULT.left, DEFAULT.right), ("", "")])
+def test_consensus_reads_the_clusters_that_cluster_writes(run, left, right):
+    reads = []
+    for copy in range(5):
+        for insert in (FIRST, SECOND):
+            read = left + insert[: 20 + 9 * copy] + insert[21 + 9 * copy :] + right
+            reads.append(read[::-1].translate(str.maketrans("ACGT", "TGCA")) if copy % 2 else read)
+    code, lines = run("cluster", "\n".join(reads), "--write", "clusters")
+    assert (code, len(lines)) == (0, 12)
+    assert run("consensus", "\n".join(lines), "--length", "80", "--force") == (0, [FIRST, SECOND])
+
+
+def test_cluster_does_not_overwrite_a_file_in_the_folder_that_it_reads(tmp_path, capsys):
+    (reads := tmp_path / "reads.txt").write_text(FIRST)
+    assert main(["cluster", str(tmp_path), "--out", str(reads), "--force"]) == 1
+    assert "also an input" in capsys.readouterr().err
+
+
+def test_a_wrong_length_is_refused_before_any_search(run, monkeypatch, capsys):
+    monkeypatch.setattr("semai_jax.pool.read_tools.best_sequences", None)
+    assert run("consensus", FIRST, "--length", "800") == (1, None)
+    assert "about 80 bases" in capsys.readouterr().err

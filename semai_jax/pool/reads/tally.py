@@ -3,6 +3,8 @@
 import collections
 import dataclasses
 
+from semai_jax.dna.ragged import Indices
+
 
 @dataclasses.dataclass
 class RunTally:
@@ -23,3 +25,9 @@ class RunTally:
         # A copy, as the thread that reads ahead may be adding to the counts.
         counts = dict(self.joined_lengths)
         return max(counts, key=counts.__getitem__, default=None)
+
+    def add_pairs(self, count: int, joined_lengths: Indices) -> None:
+        """Counts pairs. `joined_lengths` is [num_joined, 2], for those that did not overlap."""
+        self.pairs += count
+        self.pairs_joined += len(joined_lengths)
+        self.joined_lengths.update(zip(*joined_lengths.T.tolist(), strict=True))
