@@ -5,7 +5,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from semai_jax.dna.bases import COMPLEMENT, Bases, N, from_text
-from semai_jax.dna.kernels import inlined, kernel
+from semai_jax.dna.kernels import inlined, kernel, over_ranges
+from semai_jax.dna.ragged import Indices, Reads
 
 Word = np.uint64
 
@@ -73,3 +74,38 @@ def edit_distance(first: Bases, second: Bases, flipped: bool, limit: int) -> int
         if edits > limit:
             break
     return edits
+
+
+def find_pattern(reads: Reads, pattern: str, limit: int) -> tuple[Indices, Indices]:
+    """Every match within `limit` edits: its read, and the place in `reads.bases` where it ends."""
+    ends, masks = np.zeros(len(reads.bases) + 1, bool), pattern_masks(pattern)
+
+    def work(start: int, stop: int) -> None:
+        _mark_matches(reads.bases, reads.offsets[start : stop + 1], masks, len(pattern), limit, ends)
+
+    over_ranges(work, len(reads), 8192)
+    places = np.flatnonzero(ends)
+    return np.searchsorted(reads.offsets, places) - 1, places
+
+
+@kernel
+def _mark_matches(
+    bases: Bases,
+    offsets: Indices,
+    masks: NDArray[np.uint64],
+    size: int,
+    limit: int,
+    ends: NDArray[np.bool_],
+) -> None:
+    """Of the ends within the limit that lie side by side, marks the first of the best."""
+    for read in range(len(offsets) - 1):
+        rises, falls, edits = ~Word(0), Word(0), size
+        best, marked = limit + 1, 0
+        for place in range(offsets[read], offsets[read + 1]):
+            rises, falls, change = search_step(masks[bases[place]], rises, falls, size)
+            edits += change
+            if edits > limit:
+                best, marked = limit + 1, 0
+            elif edits < best:
+                ends[marked], ends[place + 1] = False, True
+                best, marked = edits, place + 1

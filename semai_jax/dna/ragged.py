@@ -19,6 +19,12 @@ def offsets_of(lengths: ArrayLike) -> Indices:
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
 
+def counted_out(counts: Indices) -> tuple[Indices, Indices]:
+    """Each index, as often as its count, and which of those times it is: 0, 1, 2 and so on."""
+    owners = np.repeat(np.arange(len(counts)), counts)
+    return owners, np.arange(len(owners)) - offsets_of(counts)[owners]
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Reads:
     """Read i is `bases[offsets[i]:offsets[i + 1]]`."""
@@ -58,6 +64,13 @@ class Reads:
             np.frombuffer(qualities, np.uint8) if qualities else None,
         )
 
+    @classmethod
+    def joined(cls, *columns: "Reads") -> "Reads":
+        """Read i is the i-th reads of all the columns, end to end."""
+        order = np.arange(len(columns) * len(columns[0])).reshape(len(columns), -1).T.ravel()
+        pieces = cls.concatenate(columns).take(order)
+        return cls(pieces.bases, pieces.offsets[:: len(columns)].copy(), pieces.qualities)
+
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
@@ -84,6 +97,17 @@ class Reads:
         chosen = np.asarray(indices, np.int64)
         starts, stops = self.offsets[:-1][chosen], self.offsets[1:][chosen]
         return self.cut(starts, stops, np.zeros(len(chosen), bool) if flipped is None else flipped)
+
+    def spans(self, rows: Indices, starts: ArrayLike, stops: ArrayLike) -> "Reads":
+        """Copies a stretch of each of these reads, counted from the read's own start."""
+        origins = self.offsets[rows]
+        return self.cut(origins + starts, origins + stops, np.zeros(len(rows), bool))
+
+    def sample(self, count: int) -> "Reads":
+        """The same reads each time, from all over."""
+        if len(self) <= count:
+            return self
+        return self.take(np.random.default_rng(0).choice(len(self), count, replace=False))
 
     def where(self, kept: NDArray[np.bool_]) -> "Reads":
         return self if kept.all() else self.take(np.flatnonzero(kept))

@@ -19,6 +19,8 @@ _SEED_CLOSENESS, _MEMBER_CLOSENESS = 4.0, 4.0
 _SEED_WORDS = 2
 _MIN_SEEDS, _CHUNKS = 1024, 64
 _ROUNDS = 6
+_FITTED = 64  # The largest clusters, which are the surest, teach the error model.
+_PATIENCE = 3  # Chunks of seeds with no cluster at the start, which show that there are none.
 _TAKEN = 5  # A cluster this large keeps its reads from later ones.
 
 
@@ -34,29 +36,40 @@ def grow_clusters(reads: Reads, least: int) -> Iterator[Grown]:
     index, free = WordIndex(reads), np.ones(len(reads), bool)
     waiting = np.random.default_rng(0).permutation(len(reads))
     step = max(_MIN_SEEDS, len(reads) // _CHUNKS)
-    model = None
-    while len(waiting := waiting[free[waiting]]):
+    model, barren = None, 0
+    while len(waiting := waiting[free[waiting]]) and barren < _PATIENCE:
         seeds, waiting = reads.take(waiting[:step]), waiting[step:]
         links = _distinct(index.near(seeds, _SEED_CLOSENESS, _SEED_WORDS, free), least)
         if not len(links.read):
+            barren += model is None
             continue
         grown = _grow(reads, index, links, free, model)
-        model = grown.model
+        if grown.clusters.sizes.max(initial=0) >= _TAKEN:
+            model = grown.model
+        barren += model is None
         free[grown.sources[(grown.clusters.sizes >= _TAKEN)[grown.clusters.owners]]] = False
         yield grown
 
 
-def _grow(reads, index, links, free, model):
-    clusters = _clusters(reads, links)
-    fresh = model is None
+def _grow(
+    reads: Reads,
+    index: WordIndex,
+    links: Neighbours,
+    free: NDArray[np.bool_],
+    model: consensus.ErrorModel | None,
+) -> Grown:
+    """With no model yet, one is fitted to the seeds' clusters, and again as they grow."""
+    clusters, fitting = _clusters(reads, links), model is None
     for round_ in range(_ROUNDS):
-        if fresh and round_ in (0, 2):
-            model = consensus.fit_error_model(clusters)
+        if model is None or (fitting and round_ <= 2):
+            largest = np.argsort(-clusters.sizes)[:_FITTED]
+            model = consensus.fit_error_model(clusters.take(largest))
         sequences = consensus.free_sequences(clusters, model)
         links = _distinct(index.near(sequences, _MEMBER_CLOSENESS, 1, free), 2)
         before, clusters = len(clusters.members), _clusters(reads, links)
-        if len(clusters.members) < 1.02 * before and round_:
+        if len(clusters.members) < 1.05 * before:
             break
+    assert model is not None
     return Grown(clusters, links.read, consensus.free_sequences(clusters, model), model)
 
 

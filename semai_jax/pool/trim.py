@@ -5,18 +5,24 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from semai_jax.dna.bases import Bases
-from semai_jax.dna.edits import pattern_masks, search_step
+from semai_jax.dna.bases import Bases, N
+from semai_jax.dna.edits import find_pattern, pattern_masks, search_step
 from semai_jax.dna.kernels import compiled, over_ranges
 from semai_jax.dna.ragged import Indices, Reads
 from semai_jax.pool.primers import Primers
 
 MIN_INSERT = 12  # Anything shorter is a primer dimer.
+_SHORTEST_OLIGO = 70
 
-# Edits, as shares of the primers' length. A random read's best match is about 0.35 away.
+# Edits, as shares of the primers' length. A random read's best match is about 0.4 away.
 _CLEAR = 0.15  # One primer this good vouches for the read.
 _PLAUSIBLE = 0.27  # So do both together.
+_PRESENT = 0.3  # A worse match than this, beside a clear primer, is only chance.
 _CHANCE = 0.35  # From here on, a match counts only at the read's end.
+_INNER = 0.2  # Between two oligos. No insert comes this close to a primer.
+
+_ADAPTERS = ("AGATCGGAAGAGC", "CTGTCTCTTATACAC")  # How Illumina's TruSeq and Nextera ones start.
+_MAX_TAIL = 12
 
 
 class Trimmed(NamedTuple):
@@ -25,26 +31,111 @@ class Trimmed(NamedTuple):
     flipped: NDArray[np.bool_]  # Whether that read was of the other strand.
 
 
+class Found(NamedTuple):
+    """Where the primers fit each read of a batch best, however badly."""
+
+    batch: Reads
+    starts: Indices  # Of what lies between them, in the batch's bases.
+    stops: Indices
+    flipped: NDArray[np.bool_]
+    costs: NDArray[np.float64]  # [reads, 2] at each read's start and end, as shares of the primer.
+
+    @property
+    def present(self) -> NDArray[np.bool_]:
+        """[reads, 2] whether each end has its primer, in a read that shows any."""
+        worst_allowed = np.where(self._clear, _PRESENT, 1)[:, None]
+        vouched = self._clear | (self.costs.mean(axis=1) <= _PLAUSIBLE)
+        return vouched[:, None] & (self.costs <= worst_allowed)
+
+    @property
+    def likely(self) -> NDArray[np.bool_]:
+        """Whether both primers fit better than chance: enough, in a very noisy run with them."""
+        return (self.costs.mean(axis=1) <= _CHANCE) & (self.costs.min(axis=1) > 0)
+
+    @property
+    def _clear(self) -> NDArray[np.bool_]:
+        return self.costs.min(axis=1) <= _CLEAR
+
+    def cut(self, present: NDArray[np.bool_]) -> Trimmed:
+        """Takes the [reads, 2] primers off. Reads with neither are left out, and so are dimers."""
+        starts = np.where(present[:, 0], self.starts, self.batch.offsets[:-1])
+        stops = np.where(present[:, 1], self.stops, self.batch.offsets[1:])
+        kept = np.flatnonzero(present.any(axis=1) & (stops - starts >= MIN_INSERT))
+        flipped = self.flipped[kept]
+        return Trimmed(self.batch.cut(starts[kept], stops[kept], flipped), kept, flipped)
+
+    def whole(self, chosen: NDArray[np.bool_]) -> Reads:
+        """The inserts of the chosen reads, with both ends cut."""
+        return self.cut(np.column_stack([chosen, chosen])).inserts
+
+
 def trim(batch: Reads, primers: Primers) -> Trimmed:
     """Cuts out each read's insert, whatever its length, and leaves out foreign reads.
 
     A read with one clear primer is kept to its far end if the other primer is missing.
     """
+    found = find_primers(batch, primers)
+    return found.cut(found.present)
+
+
+def find_primers(batch: Reads, primers: Primers) -> Found:
     # Each primer is sought from its own end of the read inwards, so the closing ones are reversed.
     opening, closing = primers.other_strand
     patterns = [primers.left, primers.right[::-1], opening, closing[::-1]]
     masks = np.stack([pattern_masks(pattern) for pattern in patterns])
     sizes = np.array([len(pattern) for pattern in patterns])
     starts, stops = np.zeros((2, len(batch)), np.int64)
-    flipped = np.zeros(len(batch), bool)
+    results = starts, stops, np.zeros(len(batch), bool), np.ones((len(batch), 2))
 
     def locate(first: int, last: int) -> None:
-        part, bounds = slice(first, last), batch.offsets[first : last + 1]
-        _locate(batch.bases, bounds, masks, sizes, starts[part], stops[part], flipped[part])
+        parts = (result[first:last] for result in results)
+        _locate(batch.bases, batch.offsets[first : last + 1], masks, sizes, *parts)
 
     over_ranges(locate, len(batch), 8192)
-    kept = np.flatnonzero(stops - starts >= MIN_INSERT)
-    return Trimmed(batch.cut(starts[kept], stops[kept], flipped[kept]), kept, flipped[kept])
+    return Found(batch, *results)
+
+
+def split(batch: Reads, primers: Primers) -> Reads:
+    """Cuts reads that hold several oligos apart, at the primers' outer ends, on either strand."""
+    opening, closing = primers.other_strand
+    cuts = [batch.offsets]
+    for primer in (primers.left, opening, primers.right, closing):
+        rows, ends = find_pattern(batch, primer, int(_INNER * len(primer)))
+        places = ends - len(primer) if primer in (primers.left, opening) else ends
+        room = np.minimum(places - batch.offsets[rows], batch.offsets[rows + 1] - places)
+        cuts.append(places[room >= _SHORTEST_OLIGO])
+    pieces = Reads(batch.bases, np.unique(np.concatenate(cuts)), batch.qualities)
+    # What lay between two oligos' primers, or before the first, is too short to be either.
+    was_cut = ~np.isin(pieces.offsets, batch.offsets)
+    return pieces.where((pieces.lengths >= _SHORTEST_OLIGO) | ~(was_cut[:-1] | was_cut[1:]))
+
+
+def clip_adapters(reads: Reads) -> Reads:
+    """A read that outruns its molecule goes on into an adapter. That and all after it go."""
+    stops = reads.offsets[1:].copy()
+    for adapter in _ADAPTERS:
+        rows, ends = find_pattern(reads, adapter, 0)
+        np.minimum.at(stops, rows, ends - len(adapter))
+    return reads.cut(reads.offsets[:-1], stops, np.zeros(len(reads), bool))
+
+
+def clip_tails(reads: Reads) -> Reads:
+    """Kits for single strands add a tail of one or two letters, which the reads' ends reveal."""
+    reads = reads.where(reads.lengths > 2 * _MAX_TAIL)
+    depths = np.arange(_MAX_TAIL)
+    starts, stops = reads.offsets[:-1], reads.offsets[1:]
+    opening, closing = starts[:, None] + depths, stops[:, None] - 1 - depths
+    starts, stops = starts + _tails(reads.bases[opening]), stops - _tails(reads.bases[closing])
+    return reads.cut(starts, stops, np.zeros(len(reads), bool))
+
+
+def _tails(ends: Bases) -> Indices:
+    """How long each tail is, given [reads, _MAX_TAIL] bases from the outermost one inwards."""
+    counts = np.bincount(ends[:, :3].ravel(), minlength=N + 1)
+    letters = np.argsort(-counts)[: 1 if counts.max() > 0.8 * counts.sum() else 2]
+    in_tail = np.isin(ends, letters)
+    skewed = in_tail.sum(axis=0) > (len(letters) / 4 + 0.12) * len(ends)
+    return np.logical_and.accumulate(in_tail & skewed, axis=1).sum(axis=1)
 
 
 @compiled
@@ -89,6 +180,7 @@ def _locate(
     starts: Indices,
     stops: Indices,
     flipped: NDArray[np.bool_],
+    costs: NDArray[np.float64],
 ) -> None:
     both = sizes[0] + sizes[1]
     for read in range(len(starts)):
@@ -105,10 +197,10 @@ def _locate(
             cost2, depth2 = _find(bases, stop - 1, -1, reach, masks[closing], sizes[closing])
             if attempt < 2 and cost2 > _CLEAR * sizes[closing]:
                 continue
-            clear = cost1 <= _CLEAR * sizes[opening] or cost2 <= _CLEAR * sizes[closing]
-            if cost1 + cost2 < best and (clear or cost1 + cost2 <= _PLAUSIBLE * both):
+            if cost1 + cost2 < best:
                 best = cost1 + cost2
                 starts[read], stops[read] = start + depth1, stop - depth2
                 flipped[read] = opening > 0
+                costs[read, 0], costs[read, 1] = cost1 / sizes[opening], cost2 / sizes[closing]
                 if best <= 3:  # The two strands' primers differ by more than this.
                     break

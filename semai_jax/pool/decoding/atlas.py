@@ -4,6 +4,8 @@ A seed is a stretch of 20 bases. Only a sequence's first seed and those with cer
 used, so a read and its oligo pick the same few, and a read of no known oligo costs few look-ups.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -20,26 +22,39 @@ _PRINT_BITS, _ROW_BITS, _END_BITS = 29, 25, 9
 _LARGE = 1 << 17  # From this many oligos on, half the seeds are traded for memory.
 
 
+class Traced(NamedTuple):
+    rows: Indices  # Of each read's oligo, or -1.
+    exact: NDArray[np.bool_]  # Whether the read is that oligo, with no errors.
+    shifts: Indices  # About where in the oligo the read starts.
+
+    @classmethod
+    def inexact(cls, rows: Indices) -> "Traced":
+        return cls(rows, np.zeros(len(rows), bool), np.zeros(len(rows), np.int64))
+
+
 class Atlas:
-    def __init__(self, inserts: Bases, rows: Indices) -> None:
-        """Indexes these rows of [count, length] inserts."""
+    def __init__(self, inserts: Bases, rows: Indices, *, anywhere: bool = False) -> None:
+        """Indexes these rows of [count, length] inserts, for whole reads or for any piece."""
         length = inserts.shape[1]
         spacing = 2 ** ((length // 32).bit_length() + (len(rows) >= _LARGE))
+        if anywhere and len(rows) < _LARGE // 4:
+            spacing = 1
         most = length // spacing + 1
         bits = max(12, (4 * len(rows) * most // 3).bit_length())
         self._index = (inserts, np.zeros(2**bits, np.int64), bits, spacing)
+        self._drift = 2**30 if anywhere else _DRIFT
         _fill(*self._index, rows, most)
 
-    def find(self, reads: Reads) -> tuple[Indices, NDArray[np.bool_]]:
-        """Each read's row, or -1, and whether the read has no errors."""
-        rows, exact = np.full(len(reads), -1), np.zeros(len(reads), bool)
+    def find(self, reads: Reads) -> Traced:
+        traced = Traced.inexact(np.full(len(reads), -1))
 
         def work(start: int, stop: int) -> None:
             offsets = reads.offsets[start : stop + 1]
-            _find(*self._index, reads.bases, offsets, rows[start:stop], exact[start:stop])
+            results = (result[start:stop] for result in traced)
+            _find(*self._index, self._drift, reads.bases, offsets, *results)
 
         over_ranges(work, len(reads), 8192)
-        return rows, exact
+        return traced
 
 
 @compiled
@@ -72,10 +87,12 @@ def _find(
     table: Indices,
     bits: int,
     spacing: int,
+    drift: int,
     bases: Bases,
     offsets: Indices,
     rows: Indices,
     exact: NDArray[np.bool_],
+    shifts: Indices,
 ) -> None:
     for index in range(len(rows)):
         read = bases[offsets[index] : offsets[index + 1]]
@@ -85,8 +102,9 @@ def _find(
             place, fingerprint = _place(seed, at + 1, bits, spacing)
             while place >= 0 and table[place]:
                 entry = table[place]
-                near = abs((entry & (2**_END_BITS - 1)) - at) <= _DRIFT
-                if near and entry >> (_ROW_BITS + _END_BITS) == fingerprint:
+                shift = (entry & (2**_END_BITS - 1)) - at
+                if abs(shift) <= drift and entry >> (_ROW_BITS + _END_BITS) == fingerprint:
+                    shifts[index] = shift
                     row = ((entry >> _END_BITS) & (2**_ROW_BITS - 1)) - 1
                 place = (place + 1) & (len(table) - 1)
             if row >= 0:

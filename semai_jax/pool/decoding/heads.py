@@ -17,16 +17,18 @@ from semai_jax.pool.format.description import Stream
 from semai_jax.pool.format.oligo import Addresses
 
 _MAX_LEADS = 16  # Each costs a pass over the reads.
+_EARLY = 0xFF00FF00  # An address with none of these bits is among the first 256 of a head under 256.
 
 
 class Trust(enum.IntEnum):
     """How an oligo was obtained. The more trials it took, the likelier it passed by chance."""
 
     NONE = 0
-    REPAIRED = 1
-    CANDIDATE = 2
-    CONSENSUS = 3
-    EXACT = 4
+    GUESS = 1
+    REPAIRED = 2
+    CANDIDATE = 3
+    CONSENSUS = 4
+    EXACT = 5
 
 
 class HeadName(NamedTuple):
@@ -53,6 +55,8 @@ class HeadFinder:
     def __init__(self) -> None:
         self._inserts: dict[HeadName, dict[int, Bases]] = collections.defaultdict(dict)
         self._opened: set[HeadName] = set()
+        self._changed: dict[HeadName, None] = {}  # Since the last attempt to open them, in order.
+        self._guesses: set[HeadName] = set()  # Claimed once, among so many trials that some must.
 
     @property
     def unopened(self) -> dict[HeadName, int]:
@@ -63,6 +67,11 @@ class HeadFinder:
             if len(inserts) > 1 and name not in self._opened
         }
 
+    @property
+    def confirmed(self) -> int:
+        """How many oligos have been found of heads that are surely there."""
+        return sum(len(inserts) for inserts in self._inserts.values() if len(inserts) > 1)
+
     def leads(self, length: int | None = None) -> list[HeadName]:
         """Heads worth a repair: the unopened, and small ones that a lone oligo claims."""
         return [
@@ -70,10 +79,16 @@ class HeadFinder:
             for name, inserts in self._inserts.items()
             if length in (None, name.length)
             and name not in self._opened
-            and (len(inserts) > 1 or (name.needed <= 8 and min(inserts) < 128))
+            and (len(inserts) > 1 or self._is_likely(name))
         ]
 
-    def offer(self, inserts: Reads) -> None:
+    def hunt(self, sequences: Reads) -> None:
+        """Looks for head oligos of any length, anywhere in the sequences."""
+        seal = spec.head_seal(spec.MIN_INSERT_LENGTH)
+        windows = sequences.spans(*oligo.find_windows(sequences, seal, _EARLY, 8))
+        self.offer(windows, Trust.GUESS)
+
+    def offer(self, inserts: Reads, trust: Trust) -> None:
         claims = oligo.locate(inserts, *spec.head_seal(0)[1:])
         rows = np.flatnonzero(
             (claims != oligo.NO_ADDRESS) & (inserts.lengths >= spec.MIN_INSERT_LENGTH)
@@ -84,7 +99,9 @@ class HeadFinder:
         known = np.array([name.first >> 16 for name in self._inserts], np.uint64)
         small = (names & 0xFFFF <= 64) & (claims & 0xFFFF < 1024)
         kept = small | np.isin(names, np.concatenate([repeated, known]))
-        self._keep(inserts.take(rows[distinct[kept]]), claims[kept])
+        new = self._keep(inserts.take(rows[distinct[kept]]), claims[kept])
+        if trust == Trust.GUESS:
+            self._guesses |= new
 
     def mend(self, reads: Reads) -> None:
         for name in self.leads()[:_MAX_LEADS]:
@@ -96,7 +113,9 @@ class HeadFinder:
 
     def open(self) -> Iterator[Head]:
         """Yields, once, each head that has enough oligos and hashes to its pool's name."""
-        for name, inserts in self._inserts.items():
+        changed, self._changed = self._changed, {}
+        for name in changed:
+            inserts = self._inserts[name]
             if name in self._opened or len(inserts) < name.needed:
                 continue
             points, span = np.array(list(inserts)), max(name.needed, max(inserts) + 1)
@@ -113,8 +132,17 @@ class HeadFinder:
                 self._opened.add(name)
                 yield Head(name, data.tobytes(), points)
 
-    def _keep(self, inserts: Reads, claims: Addresses) -> None:
+    def _is_likely(self, name: HeadName) -> bool:
+        return name.needed <= 8 and min(self._inserts[name]) < 128 and name not in self._guesses
+
+    def _keep(self, inserts: Reads, claims: Addresses) -> set[HeadName]:
+        """Returns the names that are new."""
+        new = set()
         for row, claim in enumerate(claims.tolist()):
             name = HeadName(len(inserts[row]), claim >> 32, claim >> 16 & 0xFFFF)
-            if name.needed:
-                self._inserts[name].setdefault(claim & 0xFFFF, inserts[row])
+            if name.needed and claim & 0xFFFF not in self._inserts.get(name, ()):
+                if name not in self._inserts:
+                    new.add(name)
+                self._inserts[name][claim & 0xFFFF] = inserts[row].copy()
+                self._changed[name] = None
+        return new

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from semai_jax.dna.bases import Bases
 from semai_jax.dna.ragged import Indices, Reads
-from semai_jax.pool.decoding.atlas import Atlas
+from semai_jax.pool.decoding.atlas import Atlas, Traced
 from semai_jax.pool.decoding.heads import Head, Trust
 from semai_jax.pool.format import description as spec
 from semai_jax.pool.format import erasure, oligo
@@ -18,6 +18,7 @@ from semai_jax.pool.format.description import Description, Stream
 from semai_jax.pool.format.erasure import Words
 
 _ERROR_SAMPLE = 2000
+_WHOLE = 0.75  # The share of its insert that a read must span, even with many deletions.
 
 
 class RecoveredPart(NamedTuple):
@@ -31,6 +32,13 @@ class RecoveredEntry(NamedTuple):
     codec: str
     settings: bytes
     parts: tuple[RecoveredPart, ...]
+
+
+class Sampled(NamedTuple):
+    draw: float  # A uniform sample is the reads with the lowest random draws.
+    slot: int
+    read: Bases
+    shift: int | None  # Where in its oligo the read starts; None if it is the whole insert.
 
 
 @dataclasses.dataclass
@@ -64,10 +72,11 @@ class Recovery:
         self._solved = np.zeros(slots, bool)
         self.read_counts = np.zeros(slots, np.int32)
         self.has_exact_read = np.zeros(slots, bool)
-        # A uniform sample of reads with their slots: those with the lowest random draws.
-        self.sample: list[tuple[float, int, Bases]] = []
+        self.set_aside = 0  # Oligos that passed the check, but that the erasure code proved wrong.
+        self.partial_reads = 0  # Those that hold much less than a whole insert.
+        self.sample: list[Sampled] = []  # Of all the reads counted.
         self._rng = np.random.default_rng(0)
-        self._atlas: Atlas | None = None
+        self._atlases: dict[bool, Atlas] = {}
 
         state, stream = self.streams[0][0], self.description.streams[0]
         symbols = to_symbols(head.data, stream, 0)
@@ -82,6 +91,11 @@ class Recovery:
     @property
     def complete(self) -> bool:
         return all(state.data is not None for state in self.blocks)
+
+    @property
+    def known(self) -> Indices:
+        """The slots whose inserts have been read or worked out."""
+        return np.flatnonzero(self._solved | (self.trust > 0))
 
     def shortfall(self, state: BlockState) -> int:
         """How many more oligos a block needs."""
@@ -123,25 +137,35 @@ class Recovery:
                 agrees = (values[points] == symbols).all(axis=1)
                 if agrees.sum() > stream.needed:
                     self.trust[state.slots][points[~agrees]] = Trust.NONE
+                    self.set_aside += int((~agrees).sum())
                     self._settle(state, values)
                     break
 
-    def absorb(self, reads: Reads) -> NDArray[np.bool_]:
-        """Counts the reads of oligos that are already known, and says which they are."""
-        if self._atlas is None:
-            self._atlas = Atlas(self.inserts, np.flatnonzero(self._solved | (self.trust > 0)))
-        slots, exact = self._atlas.find(reads)
-        rows = np.flatnonzero(slots >= 0)
-        np.add.at(self.read_counts, slots[rows], np.int32(1))
-        self.has_exact_read[slots[exact]] = True
+    def trace(self, reads: Reads, *, anywhere: bool) -> Traced:
+        """Finds the known oligo of each whole insert, or of each piece `anywhere` in one."""
+        if anywhere not in self._atlases:
+            self._atlases[anywhere] = Atlas(self.inserts, self.known, anywhere=anywhere)
+        return self._atlases[anywhere].find(reads)
+
+    def count(self, reads: Reads, traced: Traced, *, anywhere: bool) -> None:
+        """Adds the reads that were traced to the figures of the run."""
+        rows, length = np.flatnonzero(traced.rows >= 0), self.description.length
+        slots, shifts = traced.rows[rows], traced.shifts[rows]
+        np.add.at(self.read_counts, slots, np.int32(1))
+        self.has_exact_read[traced.rows[traced.exact]] = True
+        if anywhere:
+            spans = np.minimum(shifts + reads.lengths[rows], length) - np.maximum(shifts, 0)
+            self.partial_reads += int((spans < _WHOLE * length).sum())
 
         draws = self._rng.random(len(rows))
-        bar = self.sample[-1][0] if len(self.sample) == _ERROR_SAMPLE else 1
+        bar = self.sample[-1].draw if len(self.sample) == _ERROR_SAMPLE else 1
         low = np.flatnonzero(draws < bar)
         for index in low[np.argsort(draws[low])[:_ERROR_SAMPLE]]:
-            self.sample.append((draws[index], slots[rows[index]], reads[rows[index]].copy()))
-        self.sample = sorted(self.sample, key=lambda drawn: drawn[0])[:_ERROR_SAMPLE]
-        return slots >= 0
+            read = reads[rows[index]].copy()
+            is_whole = not anywhere and abs(len(read) - length) < (1 - _WHOLE) * length
+            shift = None if is_whole else shifts[index]
+            self.sample.append(Sampled(draws[index], slots[index], read, shift))
+        self.sample = sorted(self.sample, key=lambda sampled: sampled.draw)[:_ERROR_SAMPLE]
 
     def entries(self) -> list[RecoveredEntry]:
         """Whatever matches its hash, whether or not the blocks around it were solved."""
@@ -190,7 +214,7 @@ class Recovery:
         if len(slots):
             self.inserts[slots] = inserts.reshape(len(slots), -1)
             self.trust[slots] = trust
-            self._atlas = None
+            self._atlases.clear()
             for state in self.blocks:
                 state.changed |= bool((self.trust[state.slots] == trust).any())
 
@@ -200,7 +224,7 @@ class Recovery:
         unread = np.flatnonzero(self.trust[state.slots] == Trust.NONE)
         self.inserts[state.slots][unread] = state.block.inserts(values[unread], unread)
         self._solved[state.slots] = True
-        self._atlas = None
+        self._atlases.clear()
 
 
 def _choices(points: Indices, symbols: Words, stream: Stream) -> Iterator[Indices]:

@@ -61,6 +61,27 @@ def locate(inserts: Reads, key: int, tag_bits: int) -> Addresses:
     return addresses
 
 
+def find_windows(
+    sequences: Reads, seal: Seal, mask: int, most: int
+) -> tuple[Indices, Indices, Indices]:
+    """Tries every stretch of `seal.length` or more bases as an insert.
+
+    Returns:
+      The sequence, start and stop of each whose address has no bit of `mask` set, up to `most` for
+      one sequence.
+    """
+    found = np.zeros((len(sequences), most, 2), np.int64)
+    check = (_WEIGHTS, np.uint64(seal.key), seal.tag_bits, seal.length, np.uint64(mask))
+
+    def work(start: int, stop: int) -> None:
+        offsets = sequences.offsets[start : stop + 1]
+        _find_windows(sequences.bases, offsets, *check, found[start:stop])
+
+    over_ranges(work, len(sequences), 64)
+    rows, ranks = np.nonzero(found[..., 1])
+    return rows, found[rows, ranks, 0], found[rows, ranks, 1]
+
+
 def repair(
     reads: Reads, seal: Seal, first: int, wanted: NDArray[np.bool_]
 ) -> tuple[Indices, Bases, Addresses]:
@@ -151,6 +172,35 @@ def _locate(
             low += digit * weights[place, 0]
             residue += digit * weights[place, 1]
         addresses[row] = _address(low, residue, key, tag_bits)
+
+
+@compiled
+def _find_windows(
+    bases: Bases,
+    offsets: NDArray[np.int64],
+    weights: NDArray[np.uint64],
+    key: np.uint64,
+    tag_bits: int,
+    shortest: int,
+    mask: np.uint64,
+    found: NDArray[np.int64],
+) -> None:
+    for row in range(len(found)):
+        read, count = bases[offsets[row] : offsets[row + 1]], 0
+        for stop in range(shortest, len(read) + 1):
+            # The sums of the digits after the first, which alone depends on where the window starts.
+            low, residue = np.uint64(0), np.uint64(0)
+            for place in range(min(stop, runlimit.MAX_LENGTH)):
+                start = stop - 1 - place
+                if place + 1 >= shortest and count < found.shape[1]:
+                    first = _digit(np.uint8(A), read[start])
+                    sums = low + first * weights[place, 0], residue + first * weights[place, 1]
+                    if _address(sums[0], sums[1], key, tag_bits) & mask == 0:
+                        found[row, count, 0], found[row, count, 1] = start, stop
+                        count += 1
+                digit = _digit(read[start - 1], read[start])
+                low += digit * weights[place, 0]
+                residue += digit * weights[place, 1]
 
 
 @compiled

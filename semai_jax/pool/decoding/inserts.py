@@ -1,0 +1,147 @@
+"""Getting oligos out of whole inserts, doing the cheap thing first.
+
+These steps go on until no pool wants anything more: the check on each read as it is, one edit to
+each read, the same two on each cluster's consensus, and then on each cluster's next best sequences
+and each lone read's doubtful bases.
+"""
+
+import itertools
+
+import numpy as np
+from numpy.typing import NDArray
+
+from semai_jax.dna import consensus
+from semai_jax.dna.bases import A, C, G, N, T
+from semai_jax.dna.ragged import Clusters, Reads
+from semai_jax.pool.cluster import label_reads
+from semai_jax.pool.decoding.heads import Trust
+from semai_jax.pool.decoding.ledger import Ledger
+from semai_jax.pool.decoding.likeness import could_be_oligos
+from semai_jax.pool.format.description import MIN_INSERT_LENGTH
+from semai_jax.pool.format.runlimit import MAX_LENGTH
+
+_TOLERANCE = 0.12  # How far a cluster's mean length may be from its oligo's, as a share.
+_MAX_GUESSES = 5  # In a row, at the lengths of pools that do not show themselves.
+_VOTERS = 48  # Clusters that have a say in such a guess.
+_QUALITY_GAP = 10  # Phred points between a read's best and worst base that cast doubt on it.
+_PAIRS = np.array(list(itertools.product((A, C, G, T), repeat=2)), np.uint8)
+_CANDIDATES = 64
+_CANDIDATES_REPAIRED = 4
+_CHUNK = 512  # Clusters whose candidates are tried before asking whether more are needed.
+_SEARCHED = 8 * _CHUNK  # The same, before giving up on reads in which no pool has shown itself.
+
+
+def take_singly(ledger: Ledger, inserts: Reads) -> Reads:
+    """The first two steps. Returns the reads that are still unexplained."""
+    ledger.offer_and_mend(inserts, Trust.EXACT)
+    return ledger.unexplained(inserts)
+
+
+def take_in_clusters(ledger: Ledger, inserts: Reads, *, last: bool) -> NDArray[np.bool_]:
+    """The other steps, or the easy ones unless these are the last reads. Says which it used."""
+    labels = label_reads(inserts)
+    clusters = Clusters.from_labels(inserts, labels)
+    undecoded, absorbed = np.ones(len(clusters), bool), np.zeros(len(inserts), bool)
+    tried: set[int] = set()
+    guesses = 0
+    while guesses < _MAX_GUESSES:
+        left, before = clusters.take(np.flatnonzero(undecoded)), ledger.progress
+        known = ledger.wanted_lengths - tried
+        length = min(known) if known else _guess_length(ledger, left, tried)
+        if length is None:
+            break
+        tried.add(length)
+        near = np.abs(left.mean_lengths - length) <= _TOLERANCE * length
+        if (chosen := near & (left.sizes >= (2 if last else 3))).any():
+            _take_together(ledger, left.take(np.flatnonzero(chosen)), length, last)
+        if last:
+            _take_doubtful(ledger, left.take(np.flatnonzero(near & (left.sizes == 1))), length)
+        if ledger.progress == before:
+            guesses += not known
+            continue
+        guesses = 0
+        absorbed[~absorbed] = ledger.absorb(inserts.where(~absorbed))
+        undecoded &= np.bincount(labels + 1, absorbed)[1:] == 0
+    return absorbed
+
+
+def try_candidates(
+    ledger: Ledger,
+    clusters: Clusters,
+    length: int,
+    model: consensus.ErrorModel,
+    *,
+    either_strand: bool = False,
+) -> None:
+    """Lets the check choose among each cluster's likeliest sequences."""
+    sequences, costs = consensus.ranked_sequences(clusters, length, _CANDIDATES, model)
+    owners, ranks = np.nonzero(np.isfinite(costs))
+    candidates = Reads.from_dense(sequences[owners, ranks])
+    if either_strand:
+        candidates, owners, ranks = candidates.both_strands(), np.tile(owners, 2), np.tile(ranks, 2)
+    done = np.isin(owners, owners[ledger.offer(candidates, Trust.CANDIDATE)])
+    runners_up = candidates.where(~done & (ranks <= _CANDIDATES_REPAIRED))
+    ledger.offer_and_mend(runners_up, Trust.CANDIDATE)
+
+
+def _guess_length(ledger: Ledger, clusters: Clusters, tried: set[int]) -> int | None:
+    """The commonest new length among the largest clusters' own consensus sequences."""
+    means = clusters.mean_lengths
+    # The consensus of two reads is often a base out, and would lead away from a known length.
+    voting = clusters.sizes >= (3 if ledger.wanted_lengths else 2)
+    voting &= (means > 0.8 * MIN_INSERT_LENGTH) & (means < 1.1 * MAX_LENGTH)
+    largest = np.argsort(-np.minimum(clusters.sizes, 12) * voting, kind="stable")[: voting.sum()]
+    for start in range(0, min(len(largest), 3 * _VOTERS), _VOTERS):
+        voters = clusters.take(largest[start : start + _VOTERS])
+        sequences = consensus.free_sequences(voters, consensus.fit_error_model(voters))
+        lengths, weights = sequences.lengths, np.minimum(voters.sizes, 12) - 1
+        votes = np.bincount(lengths, weights * could_be_oligos(sequences), MAX_LENGTH + 1)
+        votes[:MIN_INSERT_LENGTH] = votes[MAX_LENGTH + 1 :] = votes[list(tried)] = 0
+        if votes.max() > 0.04 * weights.sum():
+            return int(votes.argmax())
+    return None
+
+
+def _take_together(ledger: Ledger, clusters: Clusters, length: int, hard: bool) -> None:
+    model = consensus.fit_error_model(clusters, length)
+    best = Reads.from_dense(consensus.best_sequences(clusters, length, model))
+    known = len(ledger.pools)
+    failed = np.flatnonzero(~ledger.offer_and_mend(best, Trust.CONSENSUS))
+    failed = failed[np.argsort(-clusters.sizes[failed], kind="stable")]  # The likeliest first.
+    start, fruitful = 0, True
+    while True:
+        if len(ledger.pools) > known:  # A pool that shows itself late has missed these steps.
+            known, start, fruitful = len(ledger.pools), 0, True
+            ledger.offer_and_mend(best, Trust.CONSENSUS)
+            ledger.offer_and_mend(clusters.reads, Trust.EXACT)
+        searching = (not ledger.pools and start < _SEARCHED) or ledger.heads.leads(length)
+        wanted = searching or (fruitful and ledger.unfinished(length))
+        if not (hard and wanted and start < len(failed)):
+            return
+        before = ledger.progress
+        try_candidates(ledger, clusters.take(failed[start : start + _CHUNK]), length, model)
+        start, fruitful = start + _CHUNK, ledger.progress > before
+
+
+def _take_doubtful(ledger: Ledger, lone: Clusters, length: int) -> None:
+    """A lone read has no consensus, but its Ns and qualities say where to try other bases."""
+    for start in range(0, len(lone), _SEARCHED):
+        reads = lone.reads.take(lone.members[start : start + _SEARCHED])
+        for read_length in (length, length - 1, length + 1):
+            if ledger.unfinished(length):
+                ledger.offer_and_mend(_respelt(reads, read_length), Trust.CANDIDATE)
+
+
+def _respelt(reads: Reads, length: int) -> Reads:
+    """Each spelling of the two most doubtful bases, for the reads of this length that show any."""
+    reads = reads.where(reads.lengths == length)
+    bases = reads.bases.reshape(-1, length)
+    scores = (
+        np.zeros_like(bases) if reads.qualities is None else reads.qualities.reshape(bases.shape)
+    )
+    confidence = np.where(bases == N, -_QUALITY_GAP, scores.astype(np.int16))
+    doubtful = np.ptp(confidence, axis=1) >= _QUALITY_GAP
+    places = np.argpartition(confidence[doubtful], 1, axis=1)[:, None, :2]
+    spellings = np.repeat(bases[doubtful, None], len(_PAIRS), axis=1)
+    np.put_along_axis(spellings, places, _PAIRS, axis=2)
+    return Reads.from_dense(spellings.reshape(-1, length))
