@@ -55,18 +55,28 @@ def create(path: Path) -> Iterator[IO[bytes] | igzip.IGzipFile]:
             yield zipped
 
 
-def refuse_overwrite(*outputs: PathLike, force: bool, inputs: Paths = ()) -> None:
-    """Call before slow work. Not even `force` writes over an input, by any of its names."""
-    read = {_identity(path) for path in as_paths(inputs) if path.is_file()}
+def refuse_overwrite(
+    *outputs: PathLike, force: bool, inputs: Paths = (), streams: bool = True
+) -> None:
+    """Call before slow work. Not even `force` writes over an input, by any of its names.
+
+    With `streams`, a pipe or a device counts as free, since it will be written to and not replaced.
+    """
+    files = {}
     for output in outputs:
         path = Path("/dev/stdout" if is_stdout(output) else output)
-        if path.is_file() and _identity(path) in read:
-            raise InputError(f"{output} is also an input; write elsewhere")
+        if not os.path.lexists(path):
+            continue
         if path.is_dir():
             raise InputError(f"{path} is a folder; give the name of a file to write")
-        is_stream = is_stdout(output) or path.is_fifo() or path.is_char_device()
-        if os.path.lexists(path) and not (force or is_stream):
+        is_stream = is_stdout(output) or (streams and (path.is_fifo() or path.is_char_device()))
+        if not (force or is_stream):
             raise InputError(f"{path} already exists; choose another name, or pass --force")
+        if path.is_file():
+            files[_identity(path)] = output
+    for path in as_paths(inputs) if files else []:
+        if path.is_file() and _identity(path) in files:
+            raise InputError(f"{files[_identity(path)]} is also an input; write elsewhere")
 
 
 def _identity(path: Path) -> tuple[int, int]:
@@ -119,19 +129,20 @@ def output_folder(
     """Yields a scratch folder. If the block succeeds, those of `names` in it move to `folder`."""
     folder = Path(folder)
     if folder.is_dir():
-        refuse_overwrite(*(folder / name for name in names), force=force, inputs=inputs)
+        paths = [folder / name for name in names]
+        refuse_overwrite(*paths, force=force, inputs=inputs, streams=False)
     elif folder.exists():
         raise InputError(f"{folder} is a file; give the name of a folder to write in")
     with scratch_folder(folder) as scratch:
         yield scratch
-        written = set(os.listdir(scratch))  # noqa: PTH208
-        moving = [name for name in names if name in written]
-        refuse_overwrite(*(folder / name for name in moving), force=force)
-        folder.mkdir(parents=True, exist_ok=True)
-        for name in reversed(moving):  # If this is cut short, old and new files do not mix.
-            (folder / name).unlink(missing_ok=True)
-        for name in moving:
-            (scratch / name).replace(folder / name)
+        moving = {scratch / name: folder / name for name in names if (scratch / name).exists()}
+        refuse_overwrite(*moving.values(), force=force)
+        for parent in {path.parent for path in moving.values()}:
+            parent.mkdir(parents=True, exist_ok=True)
+        for path in reversed(moving.values()):  # If this is cut short, old and new do not mix.
+            path.unlink(missing_ok=True)
+        for staged, path in moving.items():
+            shutil.move(staged, path)
 
 
 def unique_stems(paths: Iterable[PathLike]) -> list[str]:

@@ -20,11 +20,11 @@ def stored_files(identity: int, description: Description) -> list[StoredFile]:
     losses = [stream.loss_permille / 1000 for stream in description.streams]
     return [
         StoredFile(
-            pool_name(identity),
-            printable(entry.name),
-            printable(entry.codec),
-            sum(part.size for part in entry.parts),
-            min((losses[part.stream] for part in entry.parts), default=losses[0]),
+            pool=pool_name(identity),
+            name=printable(entry.name),
+            codec=printable(entry.codec),
+            bytes=sum(part.size for part in entry.parts),
+            loss=min((losses[part.stream] for part in entry.parts), default=losses[0]),
         )
         for entry in description.entries
     ]

@@ -83,24 +83,23 @@ def inspect(
     oligos = sum(map(len, batches))
     nucleotides = sum(len(batch.bases) for batch in inserts)
     with_primers = sum(len(batch.bases) for batch in batches)
+    descriptions = [found.description for found in decoded.pools]
     return InspectReport(
-        files,
-        max(found.description.version for found in decoded.pools),
-        oligos,
-        max(int(batch.lengths.max()) for batch in batches),
-        nucleotides,
-        with_primers,
-        8 * sum(file.bytes for file in files) / nucleotides,
-        str(guess),
-        screen.measure(batches, inserts, guess),
-        {
-            name: max(
-                coverage_to_order(found.description, PROFILES[name]) for found in decoded.pools
-            )
+        files=files,
+        format_version=max(description.version for description in descriptions),
+        oligos=oligos,
+        oligo_length=max(int(batch.lengths.max()) for batch in batches),
+        nucleotides=nucleotides,
+        nucleotides_with_primers=with_primers,
+        bits_per_nucleotide=8 * sum(file.bytes for file in files) / nucleotides,
+        primers=str(guess),
+        constraints=screen.measure(batches, inserts, guess),
+        coverage_to_order={
+            name: max(coverage_to_order(each, PROFILES[name]) for each in descriptions)
             for name in ("illumina", "nanopore")
         },
-        None if price is None else price * with_primers,
-        list(_faults(decoded, oligos)),
+        cost=None if price is None else price * with_primers,
+        faults=list(_faults(decoded, oligos)),
     )
 
 

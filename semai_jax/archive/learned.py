@@ -4,19 +4,20 @@ Training moves on and prunes its checkpoints, so the model is frozen beside the 
 names it by hash.
 """
 
+import functools
 import logging
 import math
-import tempfile
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from semai_jax.archive.photos import with_suffix
+from semai_jax.archive.photos import Keeper, Packed, Photo
 from semai_jax.archive.restored import Restored
 from semai_jax.codecs.photo import layered
 from semai_jax.dna.bases import A, Bases
 from semai_jax.errors import InputError, UnknownFormError
-from semai_jax.files import PathLike
+from semai_jax.files import PathLike, scratch_folder
 from semai_jax.images.io import Picture, to_png
 from semai_jax.pool.decoding.recovery import RecoveredEntry
 from semai_jax.pool.writing.plan import Entry, Part
@@ -24,6 +25,9 @@ from semai_jax.pool.writing.plan import Entry, Part
 _log = logging.getLogger(__name__)
 
 NAME = "learned"
+
+# By hash, the folders of the decoders that have ever shipped. Pools depend on them: only add to it.
+SHIPPED = {bytes.fromhex("9705f3e54c703140"): Path(__file__).parents[1] / "weights" / "semai"}
 
 _HASH_BYTES = 8
 _SHIFTS = np.array([6, 4, 2, 0], np.uint8)
@@ -41,18 +45,19 @@ class Model:
         self._codec = Codec.of(self._checkpoint, source)
         self.hash = self._checkpoint.digest()[:_HASH_BYTES]
 
-    def warn_of_mismatch(self, keep: str) -> None:
+    def pack(self, photos: Sequence[Photo], keeper: Keeper, loss: float) -> Iterator[Packed]:
+        """Encodes one photo at a time, at its full size."""
         if self._codec.mode == "resize":
             _log.warning("this codec was trained on thumbnails, and is given full-size tiles")
-        if self._codec.extract and keep != "subject":
+        if self._codec.extract and keeper.keep != "subject":
             _log.warning("this codec was trained on subjects alone; --keep subject gives it those")
-
-    def pack(self, name: str, picture: Picture, loss: float) -> tuple[Entry, Picture]:
-        """The entry of a picture at its full size, and what that decodes to."""
-        facts = layered.facts_of(picture)
-        data = _to_bytes(self._codec.compress(picture.rgb()))
-        entry = Entry(name, NAME, self.hash + layered.to_bytes(facts), [Part(data, loss)])
-        return entry, self.decode(facts, data)
+        for number, photo in enumerate(photos):
+            kept = keeper(photo).flattened()
+            data = _to_bytes(self._codec.compress(kept.picture.rgb()))
+            settings = self.hash + layered.to_bytes(photo.facts)
+            entry = Entry(kept.name, NAME, settings, [Part(data, loss)])
+            decoded = self.decode(photo.facts, data)
+            yield Packed(number, entry, kept.score(decoded), decoded)
 
     def decode(self, facts: layered.Facts, data: bytes) -> Picture:
         shape = self._codec.strands_shape(facts.height, facts.width)
@@ -68,27 +73,32 @@ class Model:
 
         folder = pool.with_name(f"{pool.stem}.decoder-{self.hash.hex()}")
         if not folder.exists():
-            with tempfile.TemporaryDirectory(prefix=".semai-", dir=pool.parent) as scratch:
-                checkpoints.export(self._checkpoint, Path(scratch, "decoder"))
-                Path(scratch, "decoder").rename(folder)
+            with scratch_folder(folder) as scratch:
+                checkpoints.export(self._checkpoint, scratch / "decoder")
+                folder.parent.mkdir(parents=True, exist_ok=True)
+                (scratch / "decoder").rename(folder)
         if Model(folder).hash != self.hash:
             raise InputError(f"{folder} holds another decoder than its name says; move it away")
         return folder
 
 
-def unpack(entry: RecoveredEntry, model: Model | None) -> list[Restored]:
+_shipped_model = functools.cache(Model)
+
+
+def unpack(entry: RecoveredEntry, model: Model | None) -> Restored:
     if len(entry.parts) != 1:
         raise UnknownFormError
     wanted, facts = entry.settings[:_HASH_BYTES], layered.read_facts(entry.settings[_HASH_BYTES:])
+    if wanted in SHIPPED and not (model and model.hash == wanted):
+        model = _shipped_model(SHIPPED[wanted])
     if model is None or model.hash != wanted:
         given = f", not {model.hash.hex()}" if model else ""
         raise InputError(
             f"it needs the decoder {wanted.hex()}{given}; give --codec the folder "
             f"NAME.decoder-{wanted.hex()} that `semai store` wrote beside the pool"
         )
-    if (data := entry.parts[0].data) is None:
-        return []
-    return [Restored(with_suffix(entry.name, ".png"), to_png(model.decode(facts, data)))]
+    data = entry.parts[0].data
+    return Restored([] if data is None else [to_png(model.decode(facts, data))])
 
 
 def _to_bytes(strands: Bases) -> bytes:

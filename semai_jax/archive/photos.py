@@ -9,7 +9,6 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from semai_jax import semantic
 from semai_jax.archive.names import printable
@@ -18,13 +17,12 @@ from semai_jax.codecs.photo import av1, layered
 from semai_jax.errors import InputError
 from semai_jax.files import PathLike
 from semai_jax.images.datasets import list_pictures
-from semai_jax.images.io import Picture, Pixels, read_header, read_picture
+from semai_jax.images.io import Mask, Picture, read_header, read_picture
 from semai_jax.images.painting import coarsen_around
 from semai_jax.images.quality import psnr, ssim
+from semai_jax.pool.writing.plan import Entry
 
 _log = logging.getLogger(__name__)
-
-KEEP = ("all", "focus", "subject")
 
 
 class Photo(NamedTuple):
@@ -62,6 +60,15 @@ class StoredPhoto:
         )
 
 
+class Packed(NamedTuple):
+    """One photo as a codec has encoded it."""
+
+    number: int  # Among the pool's photos.
+    entry: Entry
+    score: StoredPhoto
+    decoded: Picture
+
+
 class Kept(NamedTuple):
     """What is stored of one photo."""
 
@@ -69,10 +76,10 @@ class Kept(NamedTuple):
     keep: str
     original: Picture  # Less its background, if only the subject is kept.
     picture: Picture  # What the codec is given.
-    subject: NDArray[np.bool_] | None
+    subject: Mask | None
 
     @property
-    def scored(self) -> NDArray[np.bool_] | None:
+    def scored(self) -> Mask | None:
         """The pixels that the encoder should serve; None for all."""
         return self.subject if self.keep == "focus" else _visible(self.picture)
 
@@ -92,16 +99,20 @@ class Kept(NamedTuple):
         return self._replace(original=flat(self.original), picture=flat(self.picture))
 
     def score(self, decoded: Picture) -> StoredPhoto:
-        colour, visible = self.original.colour, _visible(self.original)
+        colour, visible, subject = self.original.colour, _visible(self.original), self.subject
+        # The black under hidden pixels is kept out of the windows that SSIM compares.
+        shown = decoded.colour
+        if visible is not None:
+            shown = np.where(visible[..., None], shown, colour)
         return StoredPhoto(
-            printable(self.name),
-            colour.shape[1],
-            colour.shape[0],
-            self.keep,
-            psnr(colour, decoded.colour, visible),
-            ssim(colour, _shown_over(decoded.colour, colour, visible), visible),
-            None if self.subject is None else psnr(colour, decoded.colour, self.subject),
-            None if self.subject is None else float(self.subject.mean()),
+            name=printable(self.name),
+            width=colour.shape[1],
+            height=colour.shape[0],
+            keep=self.keep,
+            psnr=psnr(colour, decoded.colour, visible),
+            ssim=ssim(colour, shown, visible),
+            subject_psnr=None if subject is None else psnr(colour, decoded.colour, subject),
+            subject_share=None if subject is None else float(subject.mean()),
         )
 
 
@@ -109,8 +120,8 @@ class Kept(NamedTuple):
 class Keeper:
     """Reads photos, and leaves out what the user asked to leave out."""
 
-    keep: str = "all"
-    mask: PathLike | None = None  # The user's own: a file, or a folder with one for each photo.
+    keep: str
+    masks: dict[Path, Path]  # The user's own, by the photo's path; empty to find the subjects.
 
     def __call__(self, photo: Photo) -> Kept:
         name, picture = photo.source.name, read_picture(photo.source.path)
@@ -129,35 +140,34 @@ class Keeper:
             kept = dataclasses.replace(picture, colour=coarsen_around(picture.colour, subject))
         return Kept(name, self.keep, picture, kept, subject)
 
-    def match_masks(self, photos: Sequence[Photo]) -> list[Path]:
-        """Finds and checks each photo's own mask now, and not after the first have been encoded."""
-        if self.mask is None:
-            return []
-        if Path(self.mask).is_dir():
-            self._masks = _match(photos, Path(self.mask))
-        elif len(photos) > 1:
-            raise InputError("for several photos, --mask takes a folder with a mask for each")
-        else:
-            self._masks = {photos[0].source.path: Path(self.mask)}
-        for photo in photos:
-            self._own_mask(photo)
-        return list(self._masks.values())
-
-    def _subject(self, photo: Photo, picture: Picture) -> NDArray[np.bool_] | None:
-        if self.mask is not None:
-            return self._own_mask(photo)
+    def _subject(self, photo: Photo, picture: Picture) -> Mask | None:
+        if self.masks:
+            return _read_mask(self.masks[photo.source.path], photo)
         return None if self.keep == "all" else self._finder(picture.rgb())
-
-    def _own_mask(self, photo: Photo) -> NDArray[np.bool_]:
-        path = self._masks[photo.source.path]
-        mask = semantic.read_mask(path, photo.facts[:2])
-        if not mask.any():
-            raise InputError(f"the mask {path} marks no subject; paint it white on black")
-        return mask
 
     @functools.cached_property
     def _finder(self) -> "semantic.SubjectFinder":
         return semantic.SubjectFinder.load()
+
+
+def find_masks(photos: Sequence[Photo], mask: PathLike) -> dict[Path, Path]:
+    """Finds and checks each photo's own mask now, and not after the first have been encoded."""
+    if Path(mask).is_dir():
+        masks = _match(photos, Path(mask))
+    elif len(photos) > 1:
+        raise InputError("for several photos, --mask takes a folder with a mask for each")
+    else:
+        masks = {photos[0].source.path: Path(mask)}
+    for photo in photos:
+        _read_mask(masks[photo.source.path], photo)
+    return masks
+
+
+def _read_mask(path: Path, photo: Photo) -> Mask:
+    mask = semantic.read_mask(path, photo.facts[:2])
+    if not mask.any():
+        raise InputError(f"the mask {path} marks no subject; paint it white on black")
+    return mask
 
 
 def _match(photos: Sequence[Photo], folder: Path) -> dict[Path, Path]:
@@ -203,10 +213,5 @@ def with_suffix(name: str, suffix: str) -> str:
     return name.removesuffix(PurePosixPath(name).suffix) + suffix
 
 
-def _shown_over(copy: Pixels, original: Pixels, visible: NDArray[np.bool_] | None) -> Pixels:
-    """Keeps the black under hidden pixels out of the windows that SSIM compares."""
-    return copy if visible is None else np.where(visible[..., None], copy, original)
-
-
-def _visible(picture: Picture) -> NDArray[np.bool_] | None:
+def _visible(picture: Picture) -> Mask | None:
     return None if picture.alpha is None else picture.alpha > 0

@@ -23,8 +23,8 @@ def pack(sources: Sequence[Source], loss: float) -> list[Entry]:
     return entries
 
 
-def unpack(entry: RecoveredEntry) -> list[Restored]:
+def unpack(entry: RecoveredEntry) -> Restored:
     if len(entry.parts) != 1 or entry.settings:
         raise UnknownFormError
     data = entry.parts[0].data
-    return [] if data is None else [Restored(entry.name, data)]
+    return Restored([] if data is None else [data])

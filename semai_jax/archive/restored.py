@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 
 class Restored(NamedTuple):
-    """One file to write, made from the parts of an entry that came back."""
+    """What could be made of the parts of an entry that came back."""
 
-    name: str  # As the pool has it. `retrieve` makes it safe.
-    data: bytes
-    note: str = ""  # For the user, such as what the file lacks.
+    files: list[bytes]  # Empty if nothing could.
+    note: str = ""  # For the user, such as what the files lack.
     whole: bool = True  # False for a stand-in, such as a preview.

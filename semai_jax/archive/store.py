@@ -3,29 +3,26 @@
 import contextlib
 import dataclasses
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from statistics import fmean
 
+from semai_jax.archive import layered, learned, raw
 from semai_jax.archive.contents import StoredFile, stored_files, table
-from semai_jax.archive.packing import PhotoOptions, pack
-from semai_jax.archive.photos import StoredPhoto
+from semai_jax.archive.packing import check_options, is_trained, preview_paths, sort_files
+from semai_jax.archive.photos import Keeper, Packed, StoredPhoto, find_masks
 from semai_jax.archive.sources import gather
-from semai_jax.errors import InputError
-from semai_jax.files import PathLike, Paths, output_file
+from semai_jax.defaults import DEFAULT_LOSS, DEFAULT_OLIGO_LENGTH
+from semai_jax.errors import InputError, require
+from semai_jax.files import PathLike, Paths, is_stdout, output_file, refuse_overwrite
+from semai_jax.images.io import to_png
 from semai_jax.pool.decoding.decode import decode
 from semai_jax.pool.format.description import pool_name
 from semai_jax.pool.primers import PrimersLike, primers_or_default
 from semai_jax.pool.trim import trim
 from semai_jax.pool.writing.encode import Pool, encode
 from semai_jax.pool.writing.order_files import write_oligos
-from semai_jax.pool.writing.plan import (
-    DEFAULT_LOSS,
-    DEFAULT_OLIGO_LENGTH,
-    Entry,
-    Layout,
-    check_loss,
-)
+from semai_jax.pool.writing.plan import Entry, Layout, added_nucleotides, check_loss, sizes_of
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,7 +60,7 @@ class StoreReport:
             f"Primers: {self.primers}"
         )
         if self.decoder:
-            sections.append(f"Keep {self.decoder}: `retrieve --codec` needs it to open the photos.")
+            sections.append(f"Keep {self.decoder} with the pool: it is what opens the photos.")
         return "\n\n".join(sections)
 
 
@@ -101,38 +98,69 @@ def store(
       force: overwrite `out` and `preview`.
     """
     layout = Layout(oligo_length, primers_or_default(primers))
-    options = PhotoOptions(rate, psnr, keep, mask, preview)
     codec = None if codec is None else os.fspath(codec)
-    options.check(codec)
+    check_options(codec, rate=rate, psnr=psnr, keep=keep, mask=mask, preview=preview)
     check_loss(loss)
     sources = gather(files)
+    inputs = [source.path for source in sources]
+    refuse_overwrite(out, force=force, inputs=inputs)  # Sorting reads every picture, which is slow.
 
-    with contextlib.ExitStack() as outputs:
-        scratch = outputs.enter_context(output_file(out, force=force))
-        packed = pack(sources, codec, options, layout, loss, out, outputs, force)
-        pool = encode(packed.entries, layout)
-        _verify(pool, packed.entries)
-        write_oligos(pool, scratch)
-        decoder = packed.model.freeze(Path(out)) if packed.model else None
+    model = learned.Model(codec) if is_trained(codec) else None
+    photos, others = sort_files(sources, codec, keep)
+    masks = find_masks(photos, mask) if mask and photos else {}
+    previews = preview_paths(preview, photos) if preview else []
+    refuse_overwrite(out, *previews, force=force, inputs=[*inputs, *masks.values()])
+    clash = Path(out).resolve() in map(Path.resolve, previews)
+    require(not clash, f"{out} is named for both the pool and the preview")
+
+    exact, keeper = raw.pack(others, loss), Keeper(keep, masks)
+    packing: Iterable[Packed] = []
+    if photos and model:
+        packing = model.pack(photos, keeper, loss)
+    elif photos:
+        packing = layered.Packer(photos, keeper, sizes_of(exact), layout, loss).pack(rate, psnr)
+
+    with contextlib.ExitStack() as outputs:  # The previews appear only if the pool does.
+        order, *staged = [
+            outputs.enter_context(output_file(path, force=force)) for path in [out, *previews]
+        ]
+        lossy, scores = _collect(packing, staged)
+        pool = encode(exact + lossy, layout)
+        _verify(pool, exact + lossy)
+        write_oligos(pool, order)
+        decoder = model.freeze(Path("pool" if is_stdout(out) else out)) if model and lossy else None
 
     stored = stored_files(pool.identity, pool.description)
     nucleotides = len(pool.oligos) * layout.insert_length
+    for_photos = added_nucleotides(sizes_of(lossy), sizes_of(exact), layout) if photos else 0
     return StoreReport(
-        Path(out),
-        pool_name(pool.identity),
-        stored,
-        len(pool.oligos),
-        oligo_length,
-        nucleotides,
-        pool.oligos.size,
-        8 * sum(file.bytes for file in stored) / nucleotides,
-        str(layout.primers),
-        packed.photos,
-        packed.rate,
-        fmean(photo.psnr for photo in packed.photos) if packed.photos else None,
-        fmean(photo.ssim for photo in packed.photos) if packed.photos else None,
-        decoder,
+        out=Path(out),
+        pool=pool_name(pool.identity),
+        files=stored,
+        oligos=len(pool.oligos),
+        oligo_length=oligo_length,
+        nucleotides=nucleotides,
+        nucleotides_with_primers=pool.oligos.size,
+        bits_per_nucleotide=8 * sum(file.bytes for file in stored) / nucleotides,
+        primers=str(layout.primers),
+        photos=scores,
+        rate=for_photos / sum(photo.pixels for photo in photos) if photos else None,
+        psnr=fmean(score.psnr for score in scores) if photos else None,
+        ssim=fmean(score.ssim for score in scores) if photos else None,
+        decoder=decoder,
     )
+
+
+def _collect(
+    packing: Iterable[Packed], previews: Sequence[Path]
+) -> tuple[list[Entry], list[StoredPhoto]]:
+    """Each photo's last entry and score. Its pixels go to its preview, and are not held."""
+    entries, scores = {}, {}
+    for number, entry, score, decoded in packing:
+        entries[number], scores[number] = entry, score
+        if previews:
+            previews[number].write_bytes(to_png(decoded))
+    return [entries[n] for n in sorted(entries)], [scores[n] for n in sorted(scores)]
 
 
 def _verify(pool: Pool, entries: Sequence[Entry]) -> None:

@@ -2,8 +2,7 @@
 
 import dataclasses
 import itertools
-import shutil
-from collections.abc import Iterable, Iterator, Sequence
+import sys
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
@@ -13,8 +12,8 @@ from semai_jax.archive import layered, learned, raw
 from semai_jax.archive.names import printable, safe_names
 from semai_jax.archive.photos import with_suffix
 from semai_jax.archive.restored import Restored
-from semai_jax.errors import InputError, require
-from semai_jax.files import PathLike, is_stdout, output_file, refuse_overwrite, scratch_folder
+from semai_jax.errors import InputError, naming, require
+from semai_jax.files import PathLike, is_stdout, output_folder, refuse_overwrite
 from semai_jax.pool.decoding.decode import Decoded
 from semai_jax.pool.decoding.recovery import RecoveredEntry
 from semai_jax.pool.decoding.report import more_oligos
@@ -54,79 +53,70 @@ class Unpacker:
     def write(self, decoded: Decoded, wanted: set[str]) -> list[RetrievedFile]:
         """Writes the files of these names, or all of them if there is no name."""
         chosen = _choose(decoded, wanted)
-        alone = sum(map(len, chosen.values())) == 1 and not self.avif
-        require(alone or not is_stdout(self.out), "--out - takes one file; choose it with --only")
-        folders = {pool: Path(self.out, pool if len(decoded.pools) > 1 else "") for pool in chosen}
-        for pool, entries in chosen.items():  # Decoding is slow, so what is foreseen fails first.
-            back = (e for e in entries if any(part.data is not None for part in e.parts))
-            self._paths(folders[pool], map(_usual_name, back))
+        if is_stdout(self.out):
+            alone = len(chosen) == 1 and not self.avif
+            require(alone, "--out - takes one file; choose it with --only, and leave out --avif")
+            ((pool, entry),) = chosen
+            restored = self._open(entry)
+            with naming(self.out):
+                sys.stdout.buffer.writelines(restored.files)
+                sys.stdout.flush()
+            return [_outcome(pool, entry, restored, [Path(self.out) for _ in restored.files])]
 
-        files = []
-        with scratch_folder(self.out) as scratch:
-            spools = (scratch / str(number) for number in itertools.count())
-            moves: list[tuple[Path, PathLike]] = []
-            for pool, entries in chosen.items():
-                progress = tqdm(entries, "decoding", delay=2, leave=False, disable=None)
-                opened = [self._open(entry, spools) for entry in progress]
-                names = (file.name for restored, _ in opened for file in restored.values())
-                paths = iter(self._paths(folders[pool], names))
-                for entry, (restored, fault) in zip(entries, opened, strict=True):
-                    targets = [next(paths) for _ in restored]
-                    moves += zip(restored, targets, strict=True)
-                    files.append(_outcome(pool, entry, list(restored.values()), targets, fault))
-            for spool, target in moves:
-                with output_file(target, force=self.force) as staged:
-                    shutil.move(spool, staged)
+        out, several = Path(self.out), len(decoded.pools) > 1
+        foreseen = [self._names(entry, f"{pool}/" if several else "") for pool, entry in chosen]
+        names = safe_names(itertools.chain(*foreseen))
+        _refuse_escapes(out, names)
+        files, remaining = [], iter(names)
+        with output_folder(out, names, force=self.force, inputs=self.inputs) as scratch:
+            progress = tqdm(chosen, "decoding", delay=2, leave=False, disable=None)
+            for (pool, entry), expected in zip(progress, foreseen, strict=True):
+                restored = self._open(entry)
+                own = [next(remaining) for _ in expected][: len(restored.files)]
+                for name, data in zip(own, restored.files, strict=True):
+                    (scratch / name).parent.mkdir(parents=True, exist_ok=True)
+                    (scratch / name).write_bytes(data)
+                files.append(_outcome(pool, entry, restored, [out / name for name in own]))
         return files
 
-    def _paths(self, folder: Path, names: Iterable[str]) -> Sequence[PathLike]:
-        """Where a pool's files go. It raises InputError unless all of them may."""
-        if is_stdout(self.out):
-            return [self.out]
-        paths = [folder / name for name in safe_names(names)]
-        for path in paths:
-            if not path.resolve().is_relative_to(Path(self.out).resolve()):
-                raise InputError(
-                    f"{path} leads out of {self.out} through a link; choose another folder"
-                )
-            if blocker := next((above for above in path.parents if above.is_file()), None):
-                raise InputError(f"{blocker} is not a folder")
-        refuse_overwrite(*paths, force=self.force, inputs=self.inputs)
-        return paths
+    def _names(self, entry: RecoveredEntry, folder: str) -> list[str]:
+        """Of the files that an entry may give. Decoding is slow, so these are checked first."""
+        if all(part.data is None for part in entry.parts):
+            return []
+        name = folder + _usual_name(entry)
+        both = self.avif and entry.codec == layered.NAME
+        return [name, with_suffix(name, ".avif")] if both else [name]
 
-    def _open(
-        self, entry: RecoveredEntry, spools: Iterator[Path]
-    ) -> tuple[dict[Path, Restored], str]:
-        """An entry's files, by where their bytes wait on disk; or why it did not open."""
+    def _open(self, entry: RecoveredEntry) -> Restored:
         try:
             match entry.codec:
                 case raw.NAME:
-                    files = raw.unpack(entry)
+                    return raw.unpack(entry)
                 case layered.NAME:
-                    files = layered.unpack(entry, avif=self.avif)
+                    return layered.unpack(entry, avif=self.avif)
                 case learned.NAME:
-                    files = learned.unpack(entry, self.model)
-                case _:
-                    return {}, f"this version has no codec {entry.codec!r}; upgrade semai_jax"
+                    return learned.unpack(entry, self.model)
         except InputError as error:  # The other entries are still written.
-            return {}, str(error)
-        restored = dict(zip(spools, files, strict=False))
-        for spool, file in restored.items():
-            spool.write_bytes(file.data)
-        return {spool: file._replace(data=b"") for spool, file in restored.items()}, ""
+            return Restored([], str(error))
+        return Restored([], f"this version has no codec {entry.codec!r}; upgrade semai_jax")
 
 
-def _choose(decoded: Decoded, wanted: set[str]) -> dict[str, list[RecoveredEntry]]:
-    """The entries to write, by the name of their pool."""
-    held = [entry for pool in decoded.pools for entry in pool.entries]
-    if unknown := wanted.difference(*map(_aliases, held)):
-        listed = ", ".join(printable(entry.name) for entry in held[:10])
+def _choose(decoded: Decoded, wanted: set[str]) -> list[tuple[str, RecoveredEntry]]:
+    """The entries to write, each with the name of its pool."""
+    held = [(pool.report.pool, entry) for pool in decoded.pools for entry in pool.entries]
+    if unknown := wanted.difference(*(_aliases(entry) for _, entry in held)):
+        listed = ", ".join(printable(entry.name) for _, entry in held[:10])
         more = ", ..." if len(held) > 10 else ""
         raise InputError(f"no file is named {min(unknown)!r}; the reads hold {listed}{more}")
-    return {
-        pool.report.pool: [e for e in pool.entries if not wanted or wanted & _aliases(e)]
-        for pool in decoded.pools
-    }
+    return [(pool, entry) for pool, entry in held if not wanted or wanted & _aliases(entry)]
+
+
+def _refuse_escapes(out: Path, names: list[str]) -> None:
+    for path in (out / name for name in names):
+        if not path.resolve().is_relative_to(out.resolve()):
+            raise InputError(f"{path} leads out of {out} through a link; choose another folder")
+        if blocker := next((above for above in path.parents if above.is_file()), None):
+            raise InputError(f"{blocker} is not a folder")
 
 
 def _usual_name(entry: RecoveredEntry) -> str:
@@ -140,12 +130,12 @@ def _aliases(entry: RecoveredEntry) -> set[str]:
 
 
 def _outcome(
-    pool: str, entry: RecoveredEntry, restored: list[Restored], paths: list[PathLike], fault: str
+    pool: str, entry: RecoveredEntry, restored: Restored, paths: list[Path]
 ) -> RetrievedFile:
-    whole = bool(restored) and all(file.whole for file in restored)
+    whole = bool(paths) and restored.whole
     lost = [] if whole else [part for part in entry.parts if part.data is None]
     needed = sum(part.more_oligos_needed for part in lost)
-    notes = [fault, *(file.note for file in restored)]
+    notes = [restored.note]
     if lost:
         notes.append(f"needs {more_oligos(needed)}" if needed else "failed its hash")
     return RetrievedFile(
@@ -153,7 +143,7 @@ def _outcome(
         name=printable(entry.name),
         codec=printable(entry.codec),
         status="whole" if whole else "partial" if paths else "missing",
-        paths=[Path(path) for path in paths],
+        paths=paths,
         more_oligos_needed=needed,
         note="; ".join(filter(None, notes)),
     )

@@ -10,15 +10,14 @@ from typing import Any
 from semai_jax.errors import InputError, describe
 
 
-def add_command(commands: Any, function: str, about: str) -> argparse.ArgumentParser:
-    """Adds the subcommand for a public function, such as "store" or "origami.read"."""
-    parser: argparse.ArgumentParser = commands.add_parser(
-        function.rpartition(".")[2], help=about.partition("\n")[0], description=about
-    )
+def add_command(commands: Any, name: str, about: str) -> argparse.ArgumentParser:
+    """Adds a subcommand: `semai origami read` calls `semai_jax.origami.read`."""
+    summary = about.partition("\n")[0]
+    parser: argparse.ArgumentParser = commands.add_parser(name, help=summary, description=about)
     parser.add_argument(
         "--json", action="store_true", default=argparse.SUPPRESS, help="print the report as JSON"
     )
-    parser.set_defaults(function=function)
+    parser.set_defaults(function=".".join(parser.prog.split()[1:]))
     return parser
 
 
@@ -56,6 +55,6 @@ def run_guarded(command: Callable[[], int]) -> int:
         notices.removeHandler(handler)
         notices.propagate = True
         try:
-            sys.stdout.flush()
+            print(end="", flush=True)
         except OSError:  # Python would try once more as it exits, and complain.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,6 +1,7 @@
 """Compose, generate, score and read labelled micrographs of DNA origami."""
 
 import argparse
+import functools
 import re
 from collections.abc import Callable
 
@@ -9,11 +10,10 @@ from semai_jax.cli._console import add_command, add_force, folder
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    action = functools.partial(add_command, actions)
     parser.set_defaults(keep_memory=True)
 
-    compose = add_command(
-        actions, "origami.compose", "Paste dots on base micrographs, and write PNGs and labels.csv."
-    )
+    compose = action("compose", "Paste dots on base micrographs, and write PNGs and labels.csv.")
     compose.add_argument(
         "bases", nargs="*", metavar="BASE", help="pictures or folders; procedural if none"
     )
@@ -25,27 +25,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="crop by the YOLO boxes in NAME.txt, where there is one (the default)",
     )
 
-    generate = add_command(
-        actions, "origami.generate", "Draw images from a generator, and write PNGs and labels.csv."
-    )
+    generate = action("generate", "Draw images from a generator, and write PNGs and labels.csv.")
     generate.add_argument("workdir", nargs="?", help="a trained GAN; the shipped one if none")
     _add_set_options(generate)
 
-    score = add_command(
-        actions,
-        "origami.score",
-        "FID and KID against real images, beside the real-against-real floor.",
-    )
+    score = action("score", "FID and KID against real images, beside the real-against-real floor.")
     score.add_argument("images", metavar="DIR", help="the generated images")
     score.add_argument("--against", required=True, metavar="DIR", help="the real images")
     score.add_argument("--weights", metavar="MODEL", help="Inception-v3's hub name, or a folder")
     score.add_argument("--dtype", choices=["bfloat16", "float32"], help="of Inception's products")
 
-    read = add_command(
-        actions,
-        "origami.read",
-        "Find and count the dots in micrographs. The report is always JSON.",
-    )
+    read = action("read", "Find and count the dots in micrographs. The report is always JSON.")
     read.add_argument("images", nargs="+", metavar="DIR", help="folders, or pictures")
     read.add_argument("--weights", metavar="WORKDIR", help="a reader of your own")
     read.add_argument(

@@ -2,6 +2,7 @@
 
 import argparse
 
+from semai_jax import defaults
 from semai_jax.cli._console import add_force
 
 
@@ -17,12 +18,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     photos = parser.add_argument_group("photos")
     photos.add_argument(
-        "--rate", type=float, metavar="NT_PER_PIXEL", help="never exceeded (default: 0.25)"
+        "--rate",
+        type=float,
+        metavar="NT_PER_PIXEL",
+        help=f"never exceeded (default: {defaults.DEFAULT_RATE})",
     )
     photos.add_argument("--psnr", type=float, metavar="DB", help="a quality, instead of a rate")
     photos.add_argument(
         "--keep",
-        choices=["all", "focus", "subject"],
+        choices=defaults.KEEP,
         help="focus makes the background coarse, and subject drops it (default: all)",
     )
     photos.add_argument("--mask", metavar="FILE", help="your own subject mask, or a folder of them")
@@ -33,13 +37,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--loss",
         type=float,
         metavar="FRACTION",
-        help="the share of oligos that may be lost, up to 0.9 (default: 0.1)",
+        help=f"the share of oligos that may be lost, up to {defaults.MAX_LOSS} "
+        f"(default: {defaults.DEFAULT_LOSS})",
     )
     parser.add_argument(
         "--oligo-length",
         type=int,
         metavar="N",
-        help="100 to 350 nt, with the primers (default: 280)",
+        help=f"{defaults.OLIGO_LENGTHS[0]} to {defaults.OLIGO_LENGTHS[-1]} nt, with the primers "
+        f"(default: {defaults.DEFAULT_OLIGO_LENGTH})",
     )
     parser.add_argument(
         "--primers", metavar="LEFT,RIGHT", help="both as they appear on the written strand"

@@ -14,7 +14,7 @@ from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageCms, ImageFile, JpegImagePlugin, TiffImagePlugin
+from PIL import ExifTags, Image, ImageCms, ImageFile, JpegImagePlugin, TiffImagePlugin, features
 
 from semai_jax.errors import InputError
 from semai_jax.files import PathLike
@@ -196,6 +196,8 @@ def _opened(path: PathLike) -> Iterator[ImageFile.ImageFile]:
         except Image.DecompressionBombError:
             raise too_large from None
         except Image.UnidentifiedImageError:
+            if Path(path).suffix.lower() == ".avif" and not features.check("avif"):
+                raise InputError(f"{path} is AVIF, which this Pillow was built without") from None
             raise InputError(f"{path} is not a picture that can be read") from None
         except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:
             raise InputError(f"{path} is a damaged picture: {error}") from error

@@ -9,10 +9,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import AvifImagePlugin, ExifTags, Image
+from PIL import AvifImagePlugin, ExifTags, Image, features
 
 import semai_jax
 from semai_jax import semantic
+from semai_jax.archive import learned
 from semai_jax.codecs.photo import layered, layered_encoder, restorer
 from semai_jax.images.io import Picture, read_header, read_picture, read_rgb
 from semai_jax.images.quality import psnr, ssim
@@ -191,10 +192,24 @@ def test_a_pillow_without_av1_is_named_as_the_cause(semai, monkeypatch):
     assert "this Pillow has no AVIF encoder" in semai("store cat.png --out pool.fasta", 1)
     monkeypatch.setattr(AvifImagePlugin, "SUPPORTED", False)
     assert "this Pillow has no AVIF decoder" in semai(f"retrieve {GOLDEN} --out back", 1)
+    Image.new("L", (8, 8)).save("grey.avif")
+    monkeypatch.setattr(features, "check", lambda feature: False)
+    assert "this Pillow was built without" in semai("store grey.avif --out p --codec layered", 1)
+
+
+def test_a_pool_of_a_shipped_codec_opens_with_no_decoder_given(semai, cat):
+    semai(f"retrieve {GOLDEN.with_name('golden_learned.fasta')} --out back")
+    assert psnr(cat[100:164, 150:214], read_rgb("back/tile.png")) == pytest.approx(26.86, abs=0.02)
+
+
+def test_every_decoder_that_ships_is_known_by_its_hash():
+    assert learned.Model("semai").hash in learned.SHIPPED
+    assert [learned.Model(folder).hash for folder in learned.SHIPPED.values()] == [*learned.SHIPPED]
 
 
 def test_the_golden_decoder_opens_its_pool(semai, cat):
     (decoder,) = GOLDEN.parent.glob("golden_learned.decoder-*")
+    assert decoder.name.endswith(learned.Model(decoder).hash.hex())
     semai(f"retrieve {GOLDEN.with_name('golden_learned.fasta')} --out back --codec {decoder}")
     assert psnr(cat[100:164, 150:214], read_rgb("back/tile.png")) == pytest.approx(26.86, abs=0.02)
 

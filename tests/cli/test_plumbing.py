@@ -142,15 +142,18 @@ def test_a_failed_write_names_the_users_file(capsys, monkeypatch, line, output):
 @pytest.mark.parametrize(
     "line",
     [
+        "store noise.png --out new/pool.fasta --preview new/look.png",
         "simulate pool.fasta --out new/r.fq.gz --coverage 100000",
         "origami compose --count 100000 --out new/set",
     ],
 )
 def test_sigterm_leaves_nothing(line):
+    Image.effect_noise((200, 200), 50).save("noise.png")
     before = tree()
     with subprocess.Popen([*SEMAI, *line.split()], stderr=subprocess.PIPE) as running:
-        while running.poll() is None and not list(Path().glob(".semai-*/*")):
+        while running.poll() is None and not list(Path().glob(".semai-*")):
             time.sleep(0.01)
+        time.sleep(0.2)
         running.terminate()
         assert running.communicate(timeout=60)[1] == b""
     assert running.returncode == 128 + signal.SIGTERM

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from semai_jax.codecs.photo import av1, layered, outline, restorer
+from semai_jax.codecs.photo import av1, layered, outline
 from semai_jax.codecs.photo.layered import FULL_STRENGTH, Detail, Preview
 from semai_jax.images.io import Mask, Picture, Pixels
 from semai_jax.images.painting import fade_hidden
@@ -93,14 +93,13 @@ class Encoder:
         coarser = av1.decode(self._detail(level + 1, self._speed).colour)
         for share in (0.7, 0.3):
             trial = self._restored(self._blended(coarser, _BLEND_STEP * share * margin, level))
-            if self.psnr(trial.picture) >= target and len(trial.detail.colour) < len(
-                best.detail.colour
-            ):
+            smaller = len(trial.detail.colour) < len(best.detail.colour)
+            if smaller and self.psnr(trial.picture) >= target:
                 return trial
         return best
 
-    def smallest(self) -> Encoded:
-        return self._restored(self._detail(av1.LEVELS[-1], self._speed))
+    def smallest(self) -> Detail:
+        return self._restored(self._detail(av1.LEVELS[-1], self._speed)).detail
 
     def psnr(self, decoded: Picture) -> float:
         return psnr(self.picture.colour, decoded.colour, self.scored)
@@ -184,6 +183,8 @@ class Encoder:
 
     def _restored(self, detail: Detail) -> Encoded:
         """Applies the restorer as strongly as suits this picture, or not at all if it does harm."""
+        from semai_jax.codecs.photo import restorer  # JAX is slow to import.
+
         original, colour = self.picture.colour, av1.decode(detail.colour)
         network, name = restorer.shipped()
         change = network.change(colour, detail.level)

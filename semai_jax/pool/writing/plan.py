@@ -9,17 +9,13 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from semai_jax.defaults import DEFAULT_LOSS, DEFAULT_OLIGO_LENGTH, MAX_LOSS, OLIGO_LENGTHS
 from semai_jax.errors import InputError, UsageError
 from semai_jax.pool.format import description as spec
 from semai_jax.pool.format import erasure, runlimit
 from semai_jax.pool.format.description import Description, EntryRecord, PartRecord, Stream
 from semai_jax.pool.primers import DEFAULT, Primers
 from semai_jax.pool.writing import screen
-
-DEFAULT_LOSS = 0.1
-MAX_LOSS = 0.9
-DEFAULT_OLIGO_LENGTH = 280
-MIN_OLIGO_LENGTH, MAX_OLIGO_LENGTH = 100, 350
 
 _HEAD_LOSS_PERMILLE = 500
 # The chance that a stream fails when each oligo is lost with its stated probability. A fifth of the
@@ -69,9 +65,9 @@ class Layout:
     primers: Primers = DEFAULT
 
     def __post_init__(self) -> None:
-        if not MIN_OLIGO_LENGTH <= self.oligo_length <= MAX_OLIGO_LENGTH:
+        if self.oligo_length not in OLIGO_LENGTHS:
             raise UsageError(
-                f"the oligo length must be {MIN_OLIGO_LENGTH} to {MAX_OLIGO_LENGTH} nt, "
+                f"the oligo length must be {OLIGO_LENGTHS[0]} to {OLIGO_LENGTHS[-1]} nt, "
                 f"not {self.oligo_length}"
             )
         if (short := spec.MIN_INSERT_LENGTH - self.insert_length) > 0:
