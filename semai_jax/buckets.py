@@ -2,12 +2,12 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import filelock
 from etils import epath
+from etils.epath.backend import fsspec_backend
 
 from semai_jax.errors import InputError, first_line
 from semai_jax.files import PathLike, output_file
@@ -28,6 +28,10 @@ def open_path(path: PathLike) -> epath.Path:
         raise InputError(f"{path} is in no known kind of bucket, such as gs://") from None
     if is_remote(path):
         try:
+            # gcsfs would keep each listing for ever, and so miss what other programs write.
+            listings = fsspec_backend.fs(opened).dircache
+            listings.use_listings_cache = False
+            listings.clear()
             opened.exists()
         except ImportError as error:
             raise InputError(f"{path} needs the extra `gcs`: {error}") from error
@@ -56,17 +60,28 @@ def on_disk(folder: PathLike) -> PathLike:
 def download(source: epath.Path, target: Path) -> set[Path]:
     """Fetches the files that `target` lacks or has another version of. Returns all of them."""
 
-    def fetch(file: epath.Path) -> Path:
-        copy, facts = target / file.relative_to(source), file.stat()
+    def fetch_if_file(child: epath.Path) -> bool:
+        copy, facts = target / child.name, child.stat()
+        if facts.is_directory:
+            return False
         held = copy.stat() if copy.exists() else None
         if held is None or (held.st_size, int(held.st_mtime)) != (facts.length, facts.mtime):
             with output_file(copy, force=True) as scratch:
-                scratch.write_bytes(file.read_bytes())
+                scratch.write_bytes(child.read_bytes())
                 os.utime(scratch, (facts.mtime, facts.mtime))
-        return copy
+        return True
 
+    children = {child for child in source.iterdir() if not child.name.startswith(".")}
+    # Google's console makes a folder as an empty object, which is listed as if it were inside it.
+    children.discard(source)
+    if not (source / source.name).exists():
+        children.discard(source / source.name)
     with ThreadPoolExecutor(_TRANSFERS) as transfers:
-        return set(transfers.map(fetch, _files(source)))
+        are_files = list(transfers.map(fetch_if_file, children))
+    copies = set()
+    for child, is_file in zip(children, are_files, strict=True):
+        copies |= {target / child.name} if is_file else download(child, target / child.name)
+    return copies
 
 
 def upload(source: Path, target: epath.Path, last: str = "") -> None:
@@ -74,9 +89,3 @@ def upload(source: Path, target: epath.Path, last: str = "") -> None:
     names = [path.relative_to(source).as_posix() for path in source.rglob("*") if path.is_file()]
     for name in sorted(names, key=lambda name: name == last):
         (target / name).write_bytes((source / name).read_bytes())
-
-
-def _files(folder: epath.Path) -> Iterator[epath.Path]:
-    for child in folder.iterdir():
-        if child != folder and not child.name.startswith("."):  # A folder may list itself.
-            yield from _files(child) if child.is_dir() else [child]

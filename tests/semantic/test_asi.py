@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 import semai_jax
+from semai_jax import hub
 from semai_jax.cli import main
 from semai_jax.configs import asi
 from semai_jax.errors import InputError, UsageError
@@ -106,7 +107,9 @@ def test_segments_matter_but_their_order_does_not(shipped):
 
 def test_the_shipped_weights_find_real_subjects(shipped, shared):
     model = shipped.knowledge.settings.model
-    if not isinstance(huggingface_hub.try_to_load_from_cache(model, "model.safetensors"), str):
+    revision = hub.REVISIONS[model]
+    cached = huggingface_hub.try_to_load_from_cache(model, "model.safetensors", revision=revision)
+    if not isinstance(cached, str):
         pytest.skip(f"{model} has not been downloaded")
     labelled = [pair.read() for pair in list_pairs(shared / "subjects" / "valid", "val")[:3]]
     assert np.mean([iou(shipped(pixels), subject) for pixels, subject, _ in labelled]) > 0.7
