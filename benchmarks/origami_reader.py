@@ -14,6 +14,7 @@ from semai_jax import origami
 from semai_jax.experiments.origami_gan import Audit, inspect
 from semai_jax.experiments.origami_reader import verdicts
 from semai_jax.images.datasets import list_pictures
+from semai_jax.origami.artefacts import cleaned
 from semai_jax.origami.backgrounds import read_bases
 from semai_jax.origami.composer import composed
 from semai_jax.origami.micrographs import DotSettings
@@ -37,7 +38,8 @@ def main():
         ("the quantum-dot crops", list_pictures(args.quantum_dots), DotSettings(), 2000),
     ):
         images = composed(bases, dots, count, seed=3).head(count)
-        counted, placed = np.mean(verdicts(reader, images), 0)
+        as_read = images._replace(pixels=np.stack(list(map(cleaned, images.pixels.astype("f4")))))
+        counted, placed = np.mean(verdicts(reader, as_read), 0)
         blobs = Audit.of(inspect(images, dots)).labels_right
         print(
             f"{count:,} composed on {name}: {counted:.2%} counted right, "

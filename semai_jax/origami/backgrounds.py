@@ -14,7 +14,8 @@ from skimage.filters import threshold_otsu
 
 from semai_jax.errors import InputError
 from semai_jax.files import read_text
-from semai_jax.images.io import Grey, Mask, read_grey
+from semai_jax.images.io import Grey, Mask
+from semai_jax.origami.artefacts import read_micrograph
 from semai_jax.origami.micrographs import HEIGHT, WIDTH
 
 logger = logging.getLogger(__name__)
@@ -37,7 +38,7 @@ def read_bases(paths: Sequence[Path], boxes: bool) -> list[Base]:
     """A base for each picture, or with `boxes`, for each box of those that have a YOLO file."""
     bases, unseen = [], []
     for path in paths:
-        picture = read_grey(path)
+        picture = read_micrograph(path)
         listing = yolo_file(path) if boxes else None
         for crop, within in _boxed(picture, listing) if listing else [_whole(picture, path)]:
             low, high = np.percentile(crop, [0.5, 99.5])

@@ -13,7 +13,8 @@ from PIL import Image, ImageDraw
 from semai_jax.errors import require
 from semai_jax.files import PathLike, as_paths, output_folder, unique_stems
 from semai_jax.images.datasets import expand_pictures
-from semai_jax.images.io import MAX_PIXELS, Grey, read_grey
+from semai_jax.images.io import MAX_PIXELS, Grey
+from semai_jax.origami.artefacts import read_micrograph
 from semai_jax.origami.reader import SHIPPED, Reader
 
 
@@ -74,7 +75,7 @@ def read(
         zooms: collections.deque[np.ndarray] = collections.deque()  # As rounded to whole pixels.
 
         def scaled(path: Path) -> Grey:
-            image = Image.fromarray(read_grey(path))
+            image = Image.fromarray(read_micrograph(path))
             width, height = (max(1, round(side)) for side in zoom * image.size)
             require(width * height <= MAX_PIXELS, f"{path} is too large for dots that small")
             zooms.append(np.divide((width, height), image.size))
@@ -90,7 +91,7 @@ def read(
             shown = path.relative_to(root) if root else path
             results.append(ImageReading(str(shown), len(dots), round(found.confidence, 3), dots))
             if scratch:
-                ringed = _ringed(read_grey(path), dots, float(known["radius"] / zoom.mean()))
+                ringed = _ringed(read_micrograph(path), dots, float(known["radius"] / zoom.mean()))
                 ringed.save(Path(scratch, name), compress_level=3)
     return Reading(results)
 

@@ -18,7 +18,8 @@ from PIL import Image
 from semai_jax.errors import InputError
 from semai_jax.files import PathLike, Paths, output_folder, read_text
 from semai_jax.images.datasets import list_pictures
-from semai_jax.images.io import read_grey, read_header
+from semai_jax.images.io import read_header
+from semai_jax.origami.artefacts import read_micrograph
 from semai_jax.origami.micrographs import (
     HEIGHT,
     MAX_DOTS,
@@ -202,7 +203,7 @@ def labelled(labels: list[Label], settings: DotSettings, positions: bool) -> Ima
 
     def read(index: int) -> Micrographs:
         file, count, circles = labels[index]
-        grey = read_grey(file)
+        grey = read_micrograph(file)
         zoom = np.divide((WIDTH, HEIGHT), grey.shape[::-1])
         frame = np.asarray(Image.fromarray(grey).resize((WIDTH, HEIGHT))).clip(0, 1)
         dots = None

@@ -14,7 +14,8 @@ from semai_jax.cache import Cache, digest
 from semai_jax.errors import InputError, require_choice
 from semai_jax.files import PathLike
 from semai_jax.images.datasets import list_pictures
-from semai_jax.images.io import read_grey, read_header
+from semai_jax.images.io import read_header
+from semai_jax.origami.artefacts import read_micrograph
 from semai_jax.origami.inception import WEIGHTS, Inception
 
 logger = logging.getLogger(__name__)
@@ -96,7 +97,7 @@ def features_of(paths: Sequence[Path], inception: Inception) -> Features:
     """Cached by content, so a set of real images is worked through only once."""
 
     def compute(group: Sequence[Path]) -> bytes:
-        return inception(map(read_grey, group)).astype(np.float32).tobytes()
+        return inception(map(read_micrograph, group)).astype(np.float32).tobytes()
 
     cache, parts = Cache("inception"), []
     with tqdm.tqdm(total=len(paths), unit="image", leave=False, disable=None) as bar:

@@ -48,11 +48,11 @@ def extract(
 
     Args:
       photos: pictures, or folders of them. One with no clear subject is kept whole.
-      out: the folder to write in.
+      out: the folder to write in, which is in none of those.
       weights, sam, size, grid: as in `SubjectFinder.load`.
       force: overwrite files in `out`.
     """
-    paths = expand_pictures(photos)
+    paths = expand_pictures(photos, out)
     for path in paths:
         read_header(path)
     outputs = [(f"{stem}.mask.png", f"{stem}.subject.png") for stem in unique_stems(paths)]

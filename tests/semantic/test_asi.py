@@ -69,6 +69,11 @@ def test_a_picture_with_no_subject_is_kept_whole(workdir, tmp_path, caplog, size
     np.testing.assert_array_equal(read_rgb(report.subject), read_rgb(photo))
 
 
+def test_extract_refuses_to_write_inside_its_input(discs):
+    with pytest.raises(InputError, match="a later run would read what is written"):
+        semai_jax.extract(discs / "images", discs / "images" / "out")
+
+
 def test_an_unreadable_photo_stops_extraction_before_anything_is_written(discs, tmp_path):
     (tmp_path / "notes.jpg").write_text("not a picture")
     with pytest.raises(InputError, match=r"notes\.jpg is not a picture"):
