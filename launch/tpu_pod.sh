@@ -10,7 +10,8 @@ usage: launch/tpu_pod.sh [--dry-run] COMMAND [TRAINING FLAG...]
   run       start training on every worker, and return
   logs      follow the first worker's log
   stop      save a checkpoint and stop training
-  watch     create, install and run as needed, again after each preemption, until training ends
+  watch     create, install and run as needed, again after each preemption, until training ends;
+            then delete the pod
   delete    delete the pod
 
 --dry-run prints the gcloud commands and runs none. Settings come from the environment:
@@ -19,6 +20,7 @@ usage: launch/tpu_pod.sh [--dry-run] COMMAND [TRAINING FLAG...]
   TPU_TYPE         v5litepod-16
   TPU_VERSION      v2-alpha-tpuv5-lite, which must suit the type
   SPOT             1 for a cheaper pod that may be preempted
+  KEEP_POD         1 for `watch` to leave the pod once training has finished
   POLL             60, the seconds between checks in `watch`
 END
   exit 2
@@ -39,9 +41,12 @@ quoted() {
   echo "${words[*]}"
 }
 
+cloud() {
+  if [[ -n $dry_run ]]; then quoted gcloud "$@" >&3; else gcloud "$@"; fi
+}
+
 tpu() {
-  local command=(gcloud compute tpus tpu-vm "$@" --zone="$ZONE")
-  if [[ -n $dry_run ]]; then quoted "${command[@]}" >&3; else "${command[@]}"; fi
+  cloud compute tpus tpu-vm "$@" --zone="$ZONE"
 }
 
 on_workers() {
@@ -96,23 +101,47 @@ pod_state() {
   tpu list --format='value(name.basename(),state)' | awk -v name="$TPU_NAME" '$1 == name { print $2 }'
 }
 
+# Runs a command. If gcloud says that the request itself is wrong, no retry can help, so this exits.
+checked() {
+  local status=0 wrong='PERMISSION_DENIED|UNAUTHENTICATED|INVALID_ARGUMENT|NOT_FOUND|auth login'
+  "$@" 2>"$scratch/errors" || status=$?
+  cat "$scratch/errors" >&2
+  if ((status)) && grep -qE "$wrong" "$scratch/errors"; then
+    finish 1 "error: gcloud refuses, as above; check ZONE, TPU_TYPE, the project and your account"
+  fi
+  return "$status"
+}
+
 watch() {
-  [[ $* =~ --workdir[=\ ][a-z0-9]+:// ]] ||
+  local state workers started='' failed='' troubles=0 workdir='' previous='' flag
+  for flag; do
+    [[ $flag != --workdir=* && $previous != --workdir ]] || workdir=${flag#--workdir=}
+    previous=$flag
+  done
+  [[ $workdir == *://* ]] ||
     fail "a preempted pod loses its disks, so give --workdir=gs://BUCKET/PATH"
-  local state workers started='' failed='' troubles=0
   while true; do
     troubles=$((troubles + 1))
-    state=$(pod_state) || state=UNREACHABLE
+    state=UNREACHABLE
+    if checked pod_state >"$scratch/state"; then state=$(<"$scratch/state"); fi
     case $state in
       "")
-        troubles=0 # Waiting for capacity costs nothing.
-        if create && install && run "$@"; then started=yes; fi
+        if checked create; then
+          troubles=0 failed=''
+          if install && run "$@"; then started=yes; fi
+        elif grep -qi capacity "$scratch/errors"; then
+          troubles=0 # Waiting for it costs nothing.
+        fi
         ;;
-      PREEMPTED | TERMINATED)
+      PREEMPTED | TERMINATED | UNKNOWN) # The last follows a repair that failed.
         echo "the pod is $state; making it again" >&2
-        failed=
         if delete; then continue; fi
         ;;
+      CREATING | STARTING | RESTARTING | REIMAGING | REPAIRING | STOPPING | DELETING | *HIDING)
+        echo "the pod is $state; waiting" >&2
+        troubles=0 started='' # Its trainers will have died through no fault of their own.
+        ;;
+      STOPPED | HIDDEN) finish 1 "error: the pod is $state; start or delete it, and watch again" ;;
       READY)
         if ! workers=$(statuses); then
           echo "the workers do not answer" >&2
@@ -121,7 +150,7 @@ watch() {
         elif [[ -z $started ]] || grep -qxE 'stopped|idle' <<<"$workers"; then
           if install && run "$@"; then started=yes failed=''; fi
         elif ! grep -qvx 0 <<<"$workers"; then
-          finish 0 "training has finished"
+          wrap_up "${workdir%/}/evaluation.json"
         elif [[ -n $failed ]]; then
           on_workers 0 "tail -n 20 semai/train.log" >&2 || true
           finish 1 "error: training failed"
@@ -129,6 +158,7 @@ watch() {
           failed=once # A preemption looks like this until the pod's state shows it.
         fi
         ;;
+      *) echo "the pod is $state" >&2 ;;
     esac
     ((troubles < 10)) || finish 1 "error: no training at 10 checks in a row"
     [[ -z $dry_run ]] || return 0
@@ -136,8 +166,17 @@ watch() {
   done
 }
 
+# Training writes that file last, so once it is in the bucket, the pod holds nothing but logs.
+wrap_up() {
+  cloud storage ls "$1" >/dev/null || finish 1 "error: training has ended, but $1 cannot be found"
+  [[ ${KEEP_POD:-0} == 0 ]] || finish 0 "training has finished"
+  delete || finish 1 "error: training has finished, but the pod could not be deleted"
+  echo "training has finished, and the pod is deleted" >&2
+  exit 0
+}
+
 finish() {
-  echo "$2; the pod costs money until you run: $0 delete" >&2
+  echo "$2; a pod that exists costs money until you run: $0 delete" >&2
   exit "$1"
 }
 

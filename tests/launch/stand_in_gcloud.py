@@ -1,7 +1,8 @@
 """A `gcloud` with a pod of two workers, which are folders in $POD. It reaches no network.
 
-It accepts only what the reference of `gcloud compute tpus tpu-vm` lists. $POD/preempt makes the
-next check find a running pod preempted.
+It accepts only what the reference of `gcloud compute tpus tpu-vm` lists. $POD/states has the
+states that the next checks find a running pod in. $POD/ACTION.errors has a line for each time that
+the action fails. The bucket holds what $POD/bucket lists.
 """
 
 import argparse
@@ -36,16 +37,26 @@ def parse():
     return parser.parse_args(sys.argv[4:])
 
 
+def next_line(path):
+    line, _, rest = (path.read_text() if path.exists() else "").partition("\n")
+    path.write_text(rest)
+    return line
+
+
 def main():
+    if sys.argv[1:3] == ["storage", "ls"]:
+        sys.exit(sys.argv[3] not in (POD / "bucket").read_text().splitlines())
     args = parse()
     with (POD / "calls").open("a") as calls:
         print(args.action, file=calls)
+    if error := next_line(POD / f"{args.action}.errors"):
+        sys.exit(f"ERROR: (gcloud.compute.tpus.tpu-vm.{args.action}) {error}")
     if args.action == "list":
         assert args.format == "value(name.basename(),state)"
         print("pod-2\tREADY")
         if STATE.exists():
-            if (POD / "preempt").exists() and (WORKERS[0] / "semai/lock").exists():
-                (POD / "preempt").replace(STATE)
+            if (WORKERS[0] / "semai/lock").exists() and (state := next_line(POD / "states")):
+                STATE.write_text(state)
             print(f"pod\t{STATE.read_text()}")
     elif args.action == "create":
         for worker in WORKERS:

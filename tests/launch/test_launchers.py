@@ -34,7 +34,9 @@ def pod(tmp_path, monkeypatch):
         (tmp_path / "bin" / name).write_text(f"#!/usr/bin/env bash\n{body}\n")
         (tmp_path / "bin" / name).chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
-    monkeypatch.delenv("PYTHON", raising=False)
+    (tmp_path / "bucket").write_text(FLAGS[1].removeprefix("--workdir=") + "/evaluation.json")
+    for name in ("PYTHON", "KEEP_POD"):
+        monkeypatch.delenv(name, raising=False)
     for name, value in {"POD": tmp_path, "TPU_NAME": "pod", "ZONE": "a-zone", "POLL": 0.1}.items():
         monkeypatch.setenv(name, str(value))
     return tmp_path
@@ -43,6 +45,10 @@ def pod(tmp_path, monkeypatch):
 def tpu_pod(*arguments):
     command = [ROOT / "launch/tpu_pod.sh", *arguments]
     return subprocess.run(command, capture_output=True, text=True, timeout=120)
+
+
+def changes(pod):
+    return [call for call in (pod / "calls").read_text().split() if call not in ("ssh", "list")]
 
 
 def wait_for(path, text):
@@ -58,15 +64,54 @@ def test_the_scripts_pass_shellcheck():
     assert subprocess.run(["shellcheck", *scripts]).returncode == 0
 
 
-def test_watch_makes_the_pod_again_after_a_preemption(pod):
-    (pod / "preempt").write_text("PREEMPTED")
+@pytest.mark.parametrize("state", ["PREEMPTED", "UNKNOWN"])
+def test_watch_makes_a_lost_pod_again(pod, monkeypatch, state):
+    (pod / "states").write_text(state)
+    monkeypatch.setenv("KEEP_POD", "1")
     result = tpu_pod("watch", *FLAGS)
     assert result.returncode == 0 and "has finished" in result.stderr, result.stderr
-    calls = [call for call in (pod / "calls").read_text().split() if call not in ("ssh", "list")]
-    assert calls == ["create", "scp", "delete", "create", "scp"]
+    assert changes(pod) == ["create", "scp", "delete", "create", "scp"]
     for worker in ("worker0", "worker1"):
         arguments = (pod / worker / "semai/arguments").read_text().splitlines()
         assert arguments == ["-m", "semai_jax.main", *FLAGS, "--detect_cluster"]
+
+
+def test_watch_outwaits_a_shortage_and_a_repair_and_deletes_the_pod_at_the_end(pod, monkeypatch):
+    monkeypatch.setenv("POLL", "0")
+    (pod / "create.errors").write_text("There is no more capacity in the zone\n" * 10)
+    (pod / "states").write_text("REPAIRING\n" * 10 + "RESTARTING\nUNHIDING\nREADY")
+    result = tpu_pod("watch", FLAGS[0], *FLAGS[1].split("=", 1))
+    assert result.returncode == 0 and "is deleted" in result.stderr, result.stderr
+    assert changes(pod) == [*["create"] * 11, "scp", "scp", "delete"]
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "calls"),
+    [
+        ("list.errors", "PERMISSION_DENIED: Permission denied on 'locations/a-zone'", []),
+        ("create.errors", "INVALID_ARGUMENT: no such accelerator type", ["create"]),
+        ("states", "STOPPED", ["create", "scp"]),
+    ],
+)
+def test_watch_stops_with_the_cause_when_waiting_cannot_help(pod, file, content, calls):
+    (pod / file).write_text(content)
+    result = tpu_pod("watch", *FLAGS)
+    assert result.returncode == 1 and content in result.stderr
+    assert changes(pod) == calls
+
+
+def test_watch_gives_up_on_an_error_that_it_does_not_know(pod, monkeypatch):
+    monkeypatch.setenv("POLL", "0")
+    (pod / "create.errors").write_text("Quota limit exceeded\n" * 11)
+    result = tpu_pod("watch", *FLAGS)
+    assert result.returncode == 1 and "Quota" in result.stderr and len(changes(pod)) == 10
+
+
+def test_watch_keeps_the_pod_if_the_results_are_not_in_the_bucket(pod):
+    (pod / "bucket").write_text("")
+    result = tpu_pod("watch", *FLAGS)
+    assert result.returncode == 1 and "evaluation.json cannot be found" in result.stderr
+    assert "delete" not in changes(pod)
 
 
 def test_watch_does_not_restart_a_run_that_fails(pod, monkeypatch):
