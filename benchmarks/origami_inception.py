@@ -3,6 +3,7 @@
 python benchmarks/origami_inception.py   # needs torch and timm
 """
 
+import argparse
 import time
 
 import numpy as np
@@ -59,4 +60,5 @@ def main():
 
 
 if __name__ == "__main__":
+    argparse.ArgumentParser(description=__doc__).parse_args()
     main()

@@ -7,7 +7,7 @@ whole picture's subject reached. The masks are SAM's and ASI's. Pool sizes are e
 each photo and for one pool of them all. A photo with no clear subject is kept whole both times.
 """
 
-import sys
+import argparse
 import tempfile
 from pathlib import Path
 
@@ -32,11 +32,11 @@ def entry_in(pool, losses=(0.433, 0.1)):
     )
 
 
-def main():
+def main(photos):
     finder, folder = semantic.SubjectFinder.load(), Path(tempfile.mkdtemp())
     pool, mask = folder / "pool.fasta", folder / "mask.png"
     entries, scores = [], []
-    for path in list_pictures(sys.argv[1]):
+    for path in list_pictures(photos):
         subject = finder(read_rgb(path))
         if subject is None:
             semai_jax.store(path, pool, force=True)
@@ -57,4 +57,6 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("photos")
+    main(**vars(parser.parse_args()))

@@ -1,5 +1,6 @@
 """Our erasure code beside RaptorQ (`pip install raptorq`), on 54-byte symbols with 10% lost."""
 
+import argparse
 import timeit
 
 import numpy as np
@@ -32,6 +33,7 @@ def compare(needed):
 
 
 if __name__ == "__main__":
+    argparse.ArgumentParser(description=__doc__).parse_args()
     print("symbols  ours (ms)  RaptorQ (ms)   ratio, to encode and then decode")
     for count in (200, 2000, 20_000):
         compare(count)

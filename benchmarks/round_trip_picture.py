@@ -3,8 +3,8 @@
 python benchmarks/round_trip_picture.py docs/round-trip.png
 """
 
+import argparse
 import itertools
-import sys
 import tempfile
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from semai_jax.images.io import read_rgb
 from semai_jax.images.quality import psnr
 
 
-def main():
+def main(out):
     original = skimage.data.chelsea()
     with tempfile.TemporaryDirectory() as folder:
         photo, pool, reads = (Path(folder, name) for name in ("cat.png", "pool.fa", "reads.fq"))
@@ -46,8 +46,10 @@ def main():
             panel.text(0.5, 0.5, text, family="monospace", fontsize=9.5, ha="center", va="center")
         else:
             panel.imshow(content)
-    figure.savefig(sys.argv[1], dpi=90)
+    figure.savefig(out, dpi=90)
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("out")
+    main(**vars(parser.parse_args()))

@@ -3,7 +3,7 @@
 python benchmarks/subjects_parity.py [MODEL]   # needs torch
 """
 
-import sys
+import argparse
 
 import jax
 import numpy as np
@@ -36,7 +36,7 @@ def ours(model, picture, points):
     return logits[:, 1:], quality[:, 1:]
 
 
-def main(model="facebook/sam-vit-base"):
+def main(model):
     picture = np.asarray(normalise(squeeze(data.astronaut(), SIZE)))
     points = cell_centres(4).reshape(-1, 2)
     expected, expected_quality = theirs(model, picture, points)
@@ -50,4 +50,6 @@ def main(model="facebook/sam-vit-base"):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", nargs="?", default="facebook/sam-vit-base")
+    main(**vars(parser.parse_args()))

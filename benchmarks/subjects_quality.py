@@ -3,8 +3,8 @@
 python benchmarks/subjects_quality.py TRAIN TEST [WEIGHTS]   # folders with images/ and masks/
 """
 
+import argparse
 import collections
-import sys
 
 import numpy as np
 
@@ -54,7 +54,7 @@ def best_choice(logits, subject):
     return best
 
 
-def main(train, test, weights="asi"):
+def main(train, test, weights):
     finder = SubjectFinder.load(weights)
     radius = best_radius(list_pairs(train, "train"))
     scores, unclear = collections.defaultdict(list), collections.defaultdict(list)
@@ -81,4 +81,8 @@ def main(train, test, weights="asi"):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("train")
+    parser.add_argument("test")
+    parser.add_argument("weights", nargs="?", default="asi")
+    main(**vars(parser.parse_args()))

@@ -3,7 +3,7 @@
 python benchmarks/subjects_sheet.py OUT.jpg [PHOTO...]
 """
 
-import sys
+import argparse
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps
@@ -16,7 +16,7 @@ NAMES = "astronaut camera coffee chelsea rocket coins hubble_deep_field gravel".
 CELL, COLUMNS = (220, 165), 4
 
 
-def main(out, *others):
+def main(out, others):
     photos = [np.asarray(Image.fromarray(getattr(data, n)()).convert("RGB")) for n in NAMES]
     photos += map(read_rgb, others)
     finder = SubjectFinder.load()
@@ -43,4 +43,7 @@ def main(out, *others):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("out")
+    parser.add_argument("others", nargs="*")
+    main(**vars(parser.parse_args()))

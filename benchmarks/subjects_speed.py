@@ -5,6 +5,7 @@ python benchmarks/subjects_speed.py   # needs torch
 Torch is timed on its forward passes alone, without the filters or the masks at full size.
 """
 
+import argparse
 import os
 import tempfile
 import time
@@ -69,4 +70,5 @@ def main():
 
 
 if __name__ == "__main__":
+    argparse.ArgumentParser(description=__doc__).parse_args()
     main()
