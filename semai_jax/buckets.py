@@ -78,7 +78,7 @@ def download(source: epath.Path, target: Path) -> set[Path]:
         children.discard(source / source.name)
     with ThreadPoolExecutor(_TRANSFERS) as transfers:
         are_files = list(transfers.map(fetch_if_file, children))
-    copies = set()
+    copies: set[Path] = set()
     for child, is_file in zip(children, are_files, strict=True):
         copies |= {target / child.name} if is_file else download(child, target / child.name)
     return copies
