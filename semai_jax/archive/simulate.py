@@ -1,5 +1,6 @@
 """A pool -> the reads that a laboratory might return."""
 
+import contextlib
 import dataclasses
 import math
 from collections.abc import Iterator
@@ -9,30 +10,35 @@ import numpy as np
 from tqdm import tqdm
 
 from semai_jax.dna.ragged import Reads
-from semai_jax.errors import InputError, UsageError
-from semai_jax.files import PathLike, output_file, refuse_overwrite
+from semai_jax.errors import InputError, UsageError, require
+from semai_jax.files import PathLike, is_stdout, output_file, refuse_overwrite
 from semai_jax.pool.reads import read_batches
+from semai_jax.pool.simulation.library import prepare
 from semai_jax.pool.simulation.profiles import PROFILES
-from semai_jax.pool.simulation.read_files import write_reads
-from semai_jax.pool.simulation.sequencer import draw_copies, sequence
+from semai_jax.pool.simulation.read_files import mate_paths, write_reads
+from semai_jax.pool.simulation.sequencer import draw_copies, miscall_rate, read_library
 
 MAX_OLIGO_LENGTH = 2000
+_PAIRED_LENGTH = 150
 _BEST_PHRED = 41
 
 
 @dataclasses.dataclass(frozen=True)
 class SimulateReport:
-    out: Path
+    out: Path  # The file of reads, or of first mates.
+    mates: Path | None  # The file of second mates, which is `out` if they are interleaved.
     profile: str
     error_rate: float
-    reads: int
+    reads: int  # A pair of mates counts as one.
     coverage: float  # Reads per oligo, as drawn.
     oligos: int
     oligos_unread: int
 
     def __str__(self) -> str:
+        reads = "reads" if self.mates is None else "pairs of reads"
+        files = self.out if self.mates in (None, self.out) else f"{self.out} and {self.mates}"
         return (
-            f"Wrote {self.reads:,} reads to {self.out}: {self.profile} profile, "
+            f"Wrote {self.reads:,} {reads} to {files}: {self.profile} profile, "
             f"{self.error_rate:.3%} errors, {self.coverage:.1f}x coverage.\n"
             f"{self.oligos_unread:,} of {self.oligos:,} oligos have no read."
         )
@@ -47,6 +53,8 @@ def simulate(
     coverage: float | None = None,
     dropout: float | None = None,
     spread: float | None = None,
+    read_length: int | None = None,
+    paired: bool = False,
     seed: int = 0,
     force: bool = False,
 ) -> SimulateReport:
@@ -55,11 +63,15 @@ def simulate(
     Args:
       pool: any FASTA file or table of oligos.
       out: FASTQ, or FASTA if it ends in .fasta or .fa; gzipped if it ends in .gz.
-      profile: "paper", "illumina" or "nanopore". The next four default to its values.
+      profile: "paper", "illumina", "nanopore", "electrochemical", "photolithography" or "decay".
+        The next four default to its values.
       error_rate: the chance of an error at each base.
       coverage: the mean reads of an oligo that was not lost.
       dropout: the chance that an oligo is lost outright.
       spread: the sigma of the oligos' lognormal abundance.
+      read_length: reads stop here, or go on into the adapter. By default they are whole
+        molecules, or have 150 bases if paired.
+      paired: read both ends of each molecule, into files with _R1 and _R2 added to `out`'s name.
       seed: the same seed gives the same reads.
       force: overwrite `out`.
     """
@@ -67,6 +79,13 @@ def simulate(
         raise UsageError(f"there is no profile {profile!r}; use {', '.join(PROFILES)}")
     if seed < 0:
         raise UsageError(f"the seed must be 0 or more, not {seed}")
+    require(not (paired and profile == "nanopore"), "a nanopore reads no paired ends")
+    if read_length is None and paired:
+        read_length = _PAIRED_LENGTH
+    require(
+        read_length is None or 1 <= read_length <= MAX_OLIGO_LENGTH,
+        f"the read length must be 1 to {MAX_OLIGO_LENGTH:,}, not {read_length}",
+    )
     usual = PROFILES[profile]
     run = dataclasses.replace(
         usual,
@@ -75,7 +94,8 @@ def simulate(
         dropout=usual.dropout if dropout is None else dropout,
         spread=usual.spread if spread is None else spread,
     )
-    refuse_overwrite(out, force=force, inputs=pool)
+    outputs = _outputs(out, paired=paired)
+    refuse_overwrite(*outputs, force=force, inputs=pool)
     oligos = Reads.concatenate(read_batches(pool))
     if not 0 < (longest := oligos.lengths.max()) <= MAX_OLIGO_LENGTH:
         raise InputError(
@@ -85,18 +105,39 @@ def simulate(
 
     rng = np.random.default_rng(seed)
     copies = draw_copies(len(oligos), run, rng)
-    total = int(copies.sum())
+    library = prepare(oligos, copies, run, rng)
+    total = len(library.order)
 
-    def batches() -> Iterator[Reads]:
+    def batches() -> Iterator[tuple[Reads, ...]]:
+        reads = read_library(oligos, library, run, rng, read_length=read_length, paired=paired)
         with tqdm(total=total, unit=" reads", delay=2, leave=False, disable=None) as progress:
-            for batch in sequence(oligos, copies, run, rng):
-                progress.update(len(batch))
-                yield batch
+            for mates in reads:
+                progress.update(len(mates[0]))
+                yield mates
 
-    phred = min(round(-10 * math.log10(run.error_rate + 1e-9)), _BEST_PHRED)
-    with output_file(out, force=force) as scratch:
+    # Where errors of synthesis are drawn apart, the qualities know nothing of them.
+    doubt = miscall_rate(run) if paired or run.molecules else run.error_rate
+    phred = min(round(-10 * math.log10(doubt + 1e-9)), _BEST_PHRED)
+    with contextlib.ExitStack() as stack:
+        scratch = [stack.enter_context(output_file(path, force=force)) for path in outputs]
         write_reads(batches(), scratch, phred)
-    unread = int(np.count_nonzero(copies == 0))
+    was_read = np.zeros(len(oligos), bool)
+    was_read[library.oligo_of_read] = True
     return SimulateReport(
-        Path(out), profile, run.error_rate, total, total / len(oligos), len(oligos), unread
+        out=Path(outputs[0]),
+        mates=Path(outputs[-1]) if paired else None,
+        profile=profile,
+        error_rate=run.error_rate,
+        reads=total,
+        coverage=total / len(oligos),
+        oligos=len(oligos),
+        oligos_unread=int(np.count_nonzero(~was_read)),
     )
+
+
+def _outputs(out: PathLike, *, paired: bool) -> list[PathLike]:
+    """A file for each mate, unless `out` is a stream, or a folder that will be refused."""
+    path = Path(out)
+    if not paired or is_stdout(out) or (path.exists() and not path.is_file()):
+        return [out]
+    return [*mate_paths(path)]

@@ -11,9 +11,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--profile",
         type=str.lower,
-        choices=["paper", "illumina", "nanopore"],
+        choices=["paper", "illumina", "nanopore", "electrochemical", "photolithography", "decay"],
         default="paper",
-        help="sets the mix of errors, and the next four defaults (default: %(default)s)",
+        help="sets the errors and the damage, and the next four defaults (default: %(default)s)",
     )
     for name, about in {
         "--error-rate": "the chance of an error at each base, such as 0.01",
@@ -22,5 +22,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--spread": "the sigma of the oligos' lognormal abundance",
     }.items():
         parser.add_argument(name, type=float, metavar="X", help=about)
+    parser.add_argument(
+        "--read-length",
+        type=int,
+        metavar="N",
+        help="bases in each read, adapter included (default: the whole molecule, or 150 if paired)",
+    )
+    parser.add_argument(
+        "--paired",
+        action="store_true",
+        help="read both ends, into two files with _R1 and _R2 added to the name",
+    )
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="default: %(default)s")
     add_force(parser)

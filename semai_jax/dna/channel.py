@@ -20,6 +20,9 @@ class ErrorMix(NamedTuple):
 
 PAPER_MIX = ErrorMix()
 
+# The chance that a burst spans at least 2, 3 and 4 bases.
+_BURST_REACH = (1.0, 0.3, 0.1)
+
 
 class Read(NamedTuple):
     bases: Array  # [read_length] bases 1-4, with 0 past the end.
@@ -33,6 +36,7 @@ def sequence(
     error_rate: ArrayLike,
     mix: ErrorMix = PAPER_MIX,
     read_length: int | None = None,
+    bursts: float = 0,
 ) -> Read:
     """Makes independent noisy reads of one strand.
 
@@ -45,6 +49,7 @@ def sequence(
       error_rate: the mean number of errors a base (gamma). It may be traced, and so may `mix`.
       mix: how the errors divide.
       read_length: reads are cut or padded to this; by default, the strand's length.
+      bursts: the share of errors that span 2 to 4 bases. `error_rate` counts each of those bases.
 
     Returns:
       [num_reads, read_length] arrays.
@@ -68,6 +73,11 @@ def sequence(
     inserted = _uniform(fill_bits) <= insert
     substituted = _uniform(fill_bits) <= change
     copied_last = (places > 0) & (_uniform(_random_bits(fill_key, counter - 1)) > insert)
+    if bursts:
+        lost, inserted, substituted = _in_bursts(
+            key, counter, bursts, mean_lost=lose / (1 - lose), insert=insert, change=change
+        )
+        copied_last = jnp.pad(~inserted[:, :-1], ((0, 0), (1, 0)))
     source = jnp.cumsum(lost + copied_last, axis=1)
 
     true_base = jnp.append(strand, PAD).astype(jnp.uint32).take(source, mode="clip")
@@ -86,10 +96,37 @@ def transmit(
     error_rate: ArrayLike,
     mix: ErrorMix = PAPER_MIX,
     read_length: int | None = None,
+    bursts: float = 0,
 ) -> Read:
     """One read from `sequence`, as [read_length] arrays."""
-    reads = sequence(key, strand, 1, error_rate, mix, read_length)
+    reads = sequence(key, strand, 1, error_rate, mix, read_length, bursts)
     return Read(reads.bases[0], reads.origin[0])
+
+
+def _in_bursts(
+    key: Array, counter: Array, bursts: float, *, mean_lost: Array, insert: Array, change: Array
+) -> tuple[Array, Array, Array]:
+    """Draws fewer errors, of which some run on, so that each place keeps its chance of each kind.
+
+    Returns:
+      For each place, the bases lost before it, whether it is inserted, and whether it is either
+      inserted or substituted.
+    """
+    gap, gap_span, fill, fill_span = (
+        _uniform(_random_bits(part, counter)) for part in jax.random.split(key, 6)[2:]
+    )
+    reaches = [bursts * reach for reach in _BURST_REACH]
+    mean_span = 1 + sum(reaches)
+    span = 1 + sum((gap_span <= reach).astype(jnp.int32) for reach in reaches)
+    lost = jnp.where(gap <= mean_lost / mean_span, span, 0)
+    # A place takes the lowest draw among the errors that reach it, its own included.
+    lowest = fill
+    for back, reach in enumerate(reaches, 1):
+        running = jnp.where(fill_span <= reach, fill, 1)
+        shifted = jnp.pad(running[:, :-back], ((0, 0), (back, 0)), constant_values=1)
+        lowest = jnp.minimum(lowest, shifted)
+    inserted, changed = (lowest <= 1 - (1 - p) ** (1 / mean_span) for p in (insert, change))
+    return lost, inserted, changed
 
 
 def _random_bits(key: Array, counter: Array) -> Array:

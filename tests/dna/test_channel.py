@@ -75,3 +75,20 @@ def test_a_sweep_compiles_once():
 
     assert len({bytes(np.asarray(read(rate))) for rate in (0.0, 0.05, 0.2)}) == 3
     assert len(traces) == 1
+
+
+def test_bursts_lengthen_errors_and_keep_their_rates():
+    mix = ErrorMix(2.5, 1.2, 7.5)
+    reads = sequence(jax.random.key(2), jnp.asarray(STRAND), READS, 0.112, mix, 2 * LENGTH, 0.15)
+    bases, origin = map(np.asarray, reads)
+    kept = origin >= 0
+    wrong, inserted = kept & (bases != STRAND[origin]), ~kept & (bases > 0)
+    counts = np.array([wrong.sum(), inserted.sum(), READS * LENGTH - kept.sum()])
+    assert 100 * counts / (READS * LENGTH) == pytest.approx(mix, rel=0.05)
+
+    gaps = np.concatenate([np.diff(row[row >= 0]) - 1 for row in origin])
+    assert (gaps > 1).sum() / (gaps > 0).sum() == pytest.approx(0.15, abs=0.015)
+    for errors in (wrong, inserted):
+        opens = errors[:, 1:-1] & ~errors[:, :-2]
+        # Separate errors also meet by chance.
+        assert 0.14 < (opens & errors[:, 2:]).sum() / opens.sum() < 0.19

@@ -88,9 +88,11 @@ def _parse_text(
     progress = _Progress(
         *_parse(letters, ends, kind, final, astray, bases, qualities, offsets, names)
     )
-    total = offsets[progress.good]
-    scores = qualities[:total].copy() if kind == FASTQ else None
-    reads = Reads(bases[:total].copy(), offsets[: progress.good + 1].copy(), scores)
+    # Shrinking the arrays where they lie saves copying them.
+    offsets = offsets[: progress.good + 1].copy()
+    bases.resize(offsets[-1], refcheck=False)
+    qualities.resize(min(offsets[-1], len(qualities)), refcheck=False)
+    reads = Reads(bases, offsets, qualities if kind == FASTQ else None)
     if kind == LINES:
         return Records.unnamed(reads), ends, progress
     return Records.named(reads, letters, names[: progress.good]), ends, progress

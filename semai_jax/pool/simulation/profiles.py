@@ -16,12 +16,27 @@ _MAX_COVERAGE = 1000
 
 
 @dataclasses.dataclass(frozen=True)
+class Decay:
+    """How old strands break, and what the library that is made of their pieces keeps."""
+
+    breaks: float = 0.023  # A base, on each strand apart. The base at a break is lost.
+    at_purines: float = 0.9  # The share of the breaks that are at A or G.
+    tail: tuple[int, int] = (6, 8)  # The fewest and most C and T added to a piece's 3' end.
+    selection: tuple[int, int] = (19, 99)  # Between these lengths, ever more pieces are kept.
+
+
+@dataclasses.dataclass(frozen=True)
 class Profile:
-    error_rate: float  # Per base.
+    error_rate: float  # Per base of a read, from synthesis and sequencing together.
     mix: tuple[float, ...]  # The arguments of an ErrorMix; none for the paper's.
     coverage: float  # The mean reads of an oligo that was not lost.
     spread: float  # The sigma of the oligos' lognormal abundance.
     dropout: float  # The chance that an oligo is lost outright.
+    miscalled: float = 1  # The share of the substitutions that the sequencer makes.
+    bursts: float = 0  # The share of synthesis errors that span 2 to 4 bases.
+    ragged: float = 0  # The chance that each end of a molecule lacks 1 to 9 bases.
+    molecules: float | None = None  # Physical copies of an oligo; None if each read has its own.
+    decay: Decay | None = None
 
     def __post_init__(self) -> None:
         if not 0 <= self.error_rate <= MAX_ERROR_RATE:
@@ -42,6 +57,32 @@ PROFILES = {
     "illumina": Profile(0.00085, (0.05, 0.005, 0.03), coverage=8, spread=0.3, dropout=0.004),
     # A sigma of 0.6 is the coefficient of variation of 0.66 seen in nanopore runs.
     "nanopore": Profile(0.058, (1.7, 1.9, 2.2), coverage=30, spread=0.6, dropout=0.004),
+    # A sigma of 0.66 is a coefficient of variation of 0.74.
+    "electrochemical": Profile(
+        0.014, (0.9, 0.1, 0.4), coverage=15, spread=0.66, dropout=0.02, miscalled=0.05 / 0.9
+    ),
+    # The two challenges of Gimpel, Stark, Heckel and Grass (2024), with 0.2% miscalls.
+    "photolithography": Profile(
+        0.114,
+        (2.7, 1.2, 7.5),
+        coverage=50,
+        spread=0.44,
+        dropout=0,
+        miscalled=0.2 / 2.7,
+        bursts=0.15,
+        ragged=0.37,
+        molecules=200,
+    ),
+    "decay": Profile(
+        0.0077,
+        (0.7, 0, 0.07),
+        coverage=30,
+        spread=0.3,
+        dropout=0,
+        miscalled=0.2 / 0.7,
+        molecules=10,
+        decay=Decay(),
+    ),
 }
 
 
