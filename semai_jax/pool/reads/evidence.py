@@ -68,6 +68,11 @@ def _are_opposite(alike: float, by_chance: float, count: int) -> bool:
     return count * by_chance > 15 and alike < by_chance / 8
 
 
+def has_one_length(reads: Reads) -> bool:
+    """Whether most reads are equally long, as a fixed number of cycles makes them."""
+    return bool(np.unique_counts(reads.lengths).counts.max() > len(reads) / 2)
+
+
 def spot_layout(reads: Reads) -> tuple[int, int] | None:
     """The lengths of the two mates, if each of these reads is both of them end to end."""
     usual = int(np.bincount(reads.lengths).argmax())

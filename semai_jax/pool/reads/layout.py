@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from semai_jax.pool.reads.evidence import SAMPLE, mate_score
+from semai_jax.pool.reads.evidence import SAMPLE, has_one_length, mate_score
 from semai_jax.pool.reads.folders import some_names
 from semai_jax.pool.reads.sources import Source
 
@@ -17,7 +17,7 @@ MAX_INDEX_LENGTH = 32  # Of a sample's barcode, with or without a molecule's.
 
 _MAX_RIVALS = 8  # Files with the same read names that one file is compared with.
 _INDEX_FILE = re.compile(r"(?<![A-Za-z0-9])I[12](?![A-Za-z0-9])")
-_MATE_FILE = re.compile(r"(?<![a-z0-9])(?:r|read)([1-4])(?![a-z0-9])", re.IGNORECASE)
+_MATE_FILE = re.compile(r"(?<![A-Za-z0-9])R([1-4])(?![A-Za-z0-9])")
 _MATE_DIGIT = re.compile(r"(?<![0-9])[1-4](?![0-9])")
 
 
@@ -119,7 +119,11 @@ def _score(one: Source, other: Source) -> float:
     else:
         numbers = _number_in_file_name(one), _number_in_file_name(other)
         same_run = one.accession is not None and one.accession == other.accession
-        declared = same_run or (all(numbers) and numbers[0] != numbers[1])
+        # R1 and R2 may also be two replicates, but a sequencer's mates mostly have one length.
+        named_so = all(numbers) and numbers[0] != numbers[1]
+        declared = same_run or (
+            named_so and all(has_one_length(s.head.reads) for s in (one, other))
+        )
     ours, theirs = _shared(one, other)
     if len(ours) == 0:
         return declared / 2

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from semai_jax.dna.ragged import Reads
-from semai_jax.pool.reads.evidence import SAMPLE, mate_score, spot_layout
+from semai_jax.pool.reads.evidence import SAMPLE, has_one_length, mate_score, spot_layout
 from semai_jax.pool.reads.layout import MAX_INDEX_LENGTH
 from semai_jax.pool.reads.mates import MAX_MATE, merge_mates
 from semai_jax.pool.reads.pairing import Pairs, match, pair_one, pair_two
@@ -36,14 +36,13 @@ def _one_file(source: Source, tally: RunTally) -> Iterator[Reads]:
     if not head:
         yield from (batch.reads for batch in batches)
         return
-    lengths = head.reads.lengths
-    one_length = np.bincount(lengths).max() > len(head) / 2
+    one_length = has_one_length(head.reads)
     if (one_length or source.accession) and (layout := spot_layout(head[: 5 * SAMPLE].reads)):
         yield from (_merged_spots(batch.reads, layout, tally) for batch in batches)
         return
 
     paired, index_lengths = False, []
-    if head.keys.any() and np.median(lengths) <= MAX_MATE:
+    if head.keys.any() and np.median(head.reads.lengths) <= MAX_MATE:
         held: collections.deque[Records] = collections.deque()
         sample = head[:_PROBES] if _names_recur(head[:_PROBES]) else None
         if sample is None:

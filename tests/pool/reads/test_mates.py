@@ -196,6 +196,9 @@ def test_runs_with_no_primers_are_not_mates_for_their_names_alone(load):
     files = records(reads[:30], 1, "bare"), records(reads[30:], 1, "bare")
     assert load(*files, names=["run_1.fq", "run_2.fq"]) == reads
     assert load(files[0] + files[1]) == reads
+    reads = [read[: rng.randrange(140, 150)] for read in reads]
+    files = records(reads[:30], 1, "bare"), records(reads[30:], 1, "bare")
+    assert load(*files, names=["R1.fq", "R2.fq"]) == reads
 
 
 @pytest.mark.parametrize("length", [280, 300])
