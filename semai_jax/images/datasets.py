@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from semai_jax.cache import digest
 from semai_jax.errors import InputError, UsageError
 from semai_jax.files import PathLike, as_paths, read_text
 
@@ -130,17 +131,13 @@ def without_copies(paths: Sequence[Path], others: Sequence[Path]) -> list[Path]:
     """Drops the files that hold the same bytes as one of `others`."""
     digests = collections.defaultdict(set)
     for other in others:
-        digests[other.stat().st_size].add(_digest(other))
+        digests[other.stat().st_size].add(digest(other.read_bytes()))
 
     def is_copy(path: Path) -> bool:
         same_size = digests.get(path.stat().st_size)
-        return same_size is not None and _digest(path) in same_size
+        return same_size is not None and digest(path.read_bytes()) in same_size
 
     return [path for path in paths if not is_copy(path)]
-
-
-def _digest(path: Path) -> bytes:
-    return hashlib.sha256(path.read_bytes()).digest()
 
 
 def fingerprint(train: Sequence[Path], test: Sequence[Path]) -> str:

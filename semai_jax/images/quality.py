@@ -36,11 +36,10 @@ def ssim(original: Pixels, copy: Pixels, mask: NDArray[np.bool_] | None = None) 
         original, copy = (np.pad(pixels, padding, mode="symmetric") for pixels in (original, copy))
     total = 0.0
     for top in range(0, len(mask), _BAND):
+        band = np.s_[top : top + _BAND + 2 * _EDGE]
         _, scores = structural_similarity(
-            *(
-                pixels[top : top + _BAND + 2 * _EDGE].astype(np.float32)
-                for pixels in (original, copy)
-            ),
+            original[band].astype(np.float32),
+            copy[band].astype(np.float32),
             channel_axis=2,
             data_range=255,
             gaussian_weights=True,

@@ -105,7 +105,8 @@ def _whole(picture: Grey, path: Path) -> tuple[Grey, bool]:
 
 def _boxed(picture: Grey, listing: Path) -> Iterator[tuple[Grey, Mask]]:
     """Each box with as much of its surroundings as fills the frame, and its place in that."""
-    (height, width), image, boxes = picture.shape, Image.fromarray(picture), _read_boxes(listing)
+    height, width = picture.shape
+    image, boxes = Image.fromarray(picture), _read_boxes(listing)
     if not boxes:
         logger.warning("%s lists no boxes, so its picture is left out", listing)
     small = 0
@@ -154,11 +155,8 @@ def _read_boxes(listing: Path) -> list[Box]:
             box = np.array(fields[1:5], float)
         except ValueError:
             box = np.zeros(0)
-        if (
-            len(fields) > 6
-            or len(box) < 4
-            or not (box.min() >= 0 and box.max() <= 1 and box[2:].all())
-        ):
+        is_box = len(box) == 4 and box.min() >= 0 and box.max() <= 1 and box[2:].all()
+        if not is_box or len(fields) > 6:  # A sixth is a detector's confidence.
             raise InputError(
                 f"line {number} of {listing} is not a YOLO box (class, x, y, width and height, "
                 "as shares of the picture); mend it, move the file away, or pass --no-boxes"

@@ -22,9 +22,9 @@ from semai_jax.origami.micrographs import (
     DotSettings,
     ImageSet,
     Micrographs,
+    by_class,
     dot_range,
     require_count_and_seed,
-    with_every_dot,
 )
 from semai_jax.origami.placement import place
 from semai_jax.origami.procedural import draw_base
@@ -63,8 +63,8 @@ def compose(
     settings.validate()
     require_count_and_seed(count, seed)
     paths = expand_pictures(bases, out)
-    with folders.writing(out, count, force=force, inputs=paths) as write:
-        return write(composed(paths, settings, count, seed, boxes))
+    images = composed(paths, settings, count, seed, boxes)
+    return folders.write(images, out, force=force, inputs=paths)
 
 
 def composed(
@@ -81,17 +81,12 @@ def composed(
 
         return jax.vmap(one)(counts, indices, bases)
 
-    def chunk(number: int) -> Micrographs:
-        indices = np.arange(number * CHUNK, (number + 1) * CHUNK)
-        counts = settings.classes.take(indices, mode="wrap")
+    def attempt(counts: np.ndarray, number: int, turn: int) -> Micrographs:
+        indices = turn * MAX_IMAGES + number * CHUNK + np.arange(CHUNK)
+        bases = None if maps is None else _mirrored(maps, [seed, number, turn])
+        return make(np.uint32(seed), counts, indices, bases)
 
-        def attempt(turn: int) -> Micrographs:
-            bases = None if maps is None else _mirrored(maps, [seed, number, turn])
-            return make(np.uint32(seed), counts, indices + turn * MAX_IMAGES, bases)
-
-        return with_every_dot(attempt, counts, settings)
-
-    return ImageSet(chunk, count)
+    return by_class(attempt, settings.classes, count, settings)
 
 
 def paste(
@@ -123,10 +118,9 @@ def paste(
 def _mirrored(maps: tuple[np.ndarray, np.ndarray], seed: list[int]) -> tuple[np.ndarray, ...]:
     """The grey levels and footprints of a chunk's worth of bases, each mirrored at random."""
     random = np.random.default_rng(seed)
-    chosen, steps = random.integers(len(maps[0]), size=CHUNK), random.choice([1, -1], (2, CHUNK))
-    views = [
-        np.s_[base, ::down, ::across] for base, down, across in zip(chosen, *steps, strict=True)
-    ]
+    chosen = random.integers(len(maps[0]), size=CHUNK)
+    down, across = random.choice([1, -1], (2, CHUNK))
+    views = [np.s_[chosen[n], :: down[n], :: across[n]] for n in range(CHUNK)]
     return tuple(np.stack([each[view] for view in views]) for each in maps)
 
 

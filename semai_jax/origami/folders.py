@@ -1,11 +1,10 @@
 """Labelled images on disk: a folder of pictures with labels.csv, or a subfolder for each count."""
 
 import collections
-import contextlib
 import csv
 import dataclasses
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
@@ -18,7 +17,7 @@ from PIL import Image
 from semai_jax.errors import InputError
 from semai_jax.files import PathLike, Paths, output_folder, read_text
 from semai_jax.images.datasets import list_pictures
-from semai_jax.images.io import read_header
+from semai_jax.images.io import Grey, read_header
 from semai_jax.origami.artefacts import read_micrograph
 from semai_jax.origami.micrographs import (
     HEIGHT,
@@ -32,7 +31,7 @@ from semai_jax.origami.micrographs import (
 from semai_jax.runtime import cores
 
 LABELS = "labels.csv"
-_NUMBERED = "[0-9]" * 6 + ".png"
+_NUMBERED = re.compile(r"[0-9]{6}\.png")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,48 +41,43 @@ class Written:
     dots: dict[int, int]  # How many images have each count. Empty if the counts are unknown.
 
     def __str__(self) -> str:
-        counts = sorted({min(self.dots, default=0), max(self.dots, default=0)})
-        dots = f"{' to '.join(map(str, counts))} dots" if self.dots else "no labels"
+        dots = "no labels"
+        if self.dots:
+            fewest, most = min(self.dots), max(self.dots)
+            dots = f"{most} dots" if fewest == most else f"{fewest} to {most} dots"
         return f"{self.folder}  {self.images:,} images with {dots}, listed in {LABELS}"
 
 
-@contextlib.contextmanager
-def writing(
-    out: PathLike, count: int, *, force: bool, inputs: Paths = ()
-) -> Iterator[Callable[[ImageSet], Written]]:
-    """Claims a folder, and yields the function that writes a set there. All of it arrives or none.
+def write(images: ImageSet, out: PathLike, *, force: bool, inputs: Paths = ()) -> Written:
+    """Writes a set to a folder. All of it arrives or none.
 
     `force` replaces a whole earlier set, since what was left of a larger one would have no labels.
     """
-    out = Path(out)
-    names = [f"{index:06d}.png" for index in range(count)]
-    left_over = _listed_in(out / LABELS).difference(names) if force else set()
-
-    def write(images: ImageSet) -> Written:
-        tally: collections.Counter[int] = collections.Counter()
-        with (
-            (scratch / LABELS).open("w", newline="") as file,
-            ThreadPoolExecutor(cores()) as encoders,
-            tqdm.tqdm(total=count, unit="image", leave=False, disable=None) as bar,
-        ):
-            table, done, saving = csv.writer(file, lineterminator="\n"), 0, iter([None])
-            for chunk in images:
-                batch = names[done : done + len(chunk.pixels)]
-                columns = {"file": batch, **_columns(chunk)}
-                table.writerows([] if done else [columns])
-                table.writerows(zip(*columns.values(), strict=True))
-                list(saving)  # The chunk before was being saved while this one was made.
-                saving = encoders.map(_save, [scratch / name for name in batch], chunk.pixels)
-                tally.update(chunk.counts[chunk.counts != UNKNOWN].tolist())
-                done += len(batch)
-                bar.update(len(batch))
-            list(saving)
-        return Written(out, count, dict(sorted(tally.items())))
-
-    with output_folder(out, [*names, *left_over, LABELS], force=force, inputs=inputs) as scratch:
-        yield write
+    names = [f"{index:06d}.png" for index in range(images.count)]
+    left_over = _listed_in(Path(out, LABELS)).difference(names) if force else set()
+    tally: collections.Counter[int] = collections.Counter()
+    with (
+        output_folder(out, [*names, *left_over, LABELS], force=force, inputs=inputs) as scratch,
+        (scratch / LABELS).open("w", newline="") as file,
+        ThreadPoolExecutor(cores()) as encoders,
+        tqdm.tqdm(total=images.count, unit="image", leave=False, disable=None) as bar,
+    ):
+        table = csv.writer(file, lineterminator="\n")
+        saving: Iterable[None] = ()
+        for number, chunk in enumerate(images):
+            batch = names[number * images.chunk : (number + 1) * images.chunk]
+            columns = {"file": batch, **_columns(chunk)}
+            if number == 0:
+                table.writerow(columns)
+            table.writerows(zip(*columns.values(), strict=True))
+            list(saving)  # The chunk before was being saved while this one was made.
+            saving = encoders.map(_save, [scratch / name for name in batch], chunk.pixels)
+            tally.update(chunk.counts[chunk.counts != UNKNOWN].tolist())
+            bar.update(len(batch))
+        list(saving)
     for name in left_over:
-        (out / name).unlink(missing_ok=True)
+        Path(out, name).unlink(missing_ok=True)
+    return Written(Path(out), images.count, dict(sorted(tally.items())))
 
 
 def _save(path: Path, pixels: NDArray[np.uint8]) -> None:
@@ -92,9 +86,9 @@ def _save(path: Path, pixels: NDArray[np.uint8]) -> None:
 
 
 def _listed_in(labels: Path) -> set[str]:
-    """The images that an earlier `writing` left."""
+    """The images that an earlier `write` left."""
     lines = read_text(labels).splitlines() if labels.is_file() else []
-    return {name for line in lines if re.fullmatch(_NUMBERED, name := line.partition(",")[0])}
+    return set(filter(_NUMBERED.fullmatch, (line.partition(",")[0] for line in lines)))
 
 
 def _columns(chunk: Micrographs) -> dict[str, list[str]]:
@@ -103,9 +97,8 @@ def _columns(chunk: Micrographs) -> dict[str, list[str]]:
         images = [[dot for dot in dots if dot[3]] for dots in chunk.dots.tolist()]
         for index, name in enumerate(("x", "y", "radius")):
             columns[name] = [" ".join(f"{dot[index]:.2f}" for dot in dots) for dots in images]
-        columns["polarity"] = [
-            "" if not dots else "dark" if dots[0][3] < 0 else "bright" for dots in images
-        ]
+        polarities = {-1: "dark", 0: "", 1: "bright"}
+        columns["polarity"] = [polarities[sign] for sign in np.sign(chunk.dots[..., 3].sum(1))]
     if chunk.bits is not None:
         grids = np.where(chunk.bits, "1", "0").tolist()
         columns["bits"] = [" ".join(map("".join, grid)) for grid in grids]
@@ -202,25 +195,28 @@ def labelled(labels: list[Label], settings: DotSettings, positions: bool) -> Ima
             raise InputError(f"this model learns from positions, and {label.file} has no x and y")
 
     def read(index: int) -> Micrographs:
-        file, count, circles = labels[index]
-        grey = read_micrograph(file)
-        zoom = np.divide((WIDTH, HEIGHT), grey.shape[::-1])
+        grey = read_micrograph(labels[index].file)
         frame = np.asarray(Image.fromarray(grey).resize((WIDTH, HEIGHT))).clip(0, 1)
-        dots = None
-        if positions and circles is not None:
-            dots = np.zeros((1, max(settings.most, 1), 4), np.float32)
-            dots[..., 2] = np.mean(settings.radius)
-            for dot, circle in zip(dots[0], circles, strict=False):
-                dot[:2] = (circle[:2] + 0.5) * zoom - 0.5
-                if not (-1 < dot[0] < WIDTH and -1 < dot[1] < HEIGHT):
-                    raise InputError(f"a dot of {file} lies outside it; x and y are in pixels")
-                dot[2] = max(1, circle[2] * zoom.mean()) if circle[2] > 0 else dot[2]
-                dot[3] = _contrast(frame, *dot[:3])
-        return Micrographs(
-            np.rint(255 * frame[None]).astype(np.uint8), np.array([count], np.int32), dots
-        )
+        pixels = np.rint(255 * frame).astype(np.uint8)
+        dots = _dots(labels[index], frame, grey.shape, settings)[None] if positions else None
+        return Micrographs(pixels[None], np.array([labels[index].dots], np.int32), dots)
 
     return ImageSet(read, len(labels), chunk=1)
+
+
+def _dots(label: Label, frame: Grey, shape: tuple[int, ...], settings: DotSettings) -> NDArray:
+    """[slots, 4] dots in the frame, from those in a file of that shape."""
+    assert label.circles is not None
+    zoom = np.divide((WIDTH, HEIGHT), shape[::-1])
+    usual = float(np.mean(settings.radius))
+    dots = np.tile(np.array([0, 0, usual, 0], np.float32), (max(settings.most, 1), 1))
+    for slot, circle in enumerate(label.circles):
+        x, y = (circle[:2] + 0.5) * zoom - 0.5
+        if not (-1 < x < WIDTH and -1 < y < HEIGHT):
+            raise InputError(f"a dot of {label.file} lies outside it; x and y are in pixels")
+        radius = max(1, circle[2] * zoom.mean()) if circle[2] > 0 else usual
+        dots[slot] = x, y, radius, _contrast(frame, x, y, radius)
+    return dots
 
 
 def _contrast(frame: NDArray[np.float32], x: float, y: float, radius: float) -> float:

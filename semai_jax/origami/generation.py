@@ -23,9 +23,9 @@ from semai_jax.origami.micrographs import (
     DotSettings,
     ImageSet,
     Micrographs,
+    by_class,
     dot_range,
     require_count_and_seed,
-    with_every_dot,
 )
 from semai_jax.origami.painter import Painter
 from semai_jax.origami.placement import place
@@ -60,14 +60,13 @@ def generate(
       force: overwrite an earlier set in `out`.
     """
     require_count_and_seed(count, seed)
-    with folders.writing(out, count, force=force) as write:
-        generator = Generator.load(workdir)
-        images = generator.images(count, seed, dots, grid)
-        if not generator.conditional:
-            logger.warning("%s takes no class, so the dots column is empty", generator.gan.kind)
-        elif generator.gan.kind == "projgan":
-            logger.warning("the dots column is the class asked for; the image may show another")
-        return write(images)
+    generator = Generator.load(workdir)
+    images = generator.images(count, seed, dots, grid)
+    if not generator.conditional:
+        logger.warning("%s takes no class, so the dots column is empty", generator.gan.kind)
+    elif generator.gan.kind == "projgan":
+        logger.warning("the dots column is the class asked for; the image may show another")
+    return folders.write(images, out, force=force)
 
 
 def make_network(gan: GanSettings, dots: DotSettings) -> nn.Module:
@@ -116,17 +115,10 @@ class Generator:
         asked.validate()
         variables = self.variables
 
-        def chunk(number: int) -> Micrographs:
-            counts = classes.take(np.arange(number * CHUNK, (number + 1) * CHUNK), mode="wrap")
+        def attempt(counts: NDArray[np.int32], number: int, turn: int) -> Micrographs:
+            return self._draw(variables, np.array([seed, number, turn], np.uint32), counts, grid)
 
-            def attempt(turn: int) -> Micrographs:
-                return self._draw(
-                    variables, np.array([seed, number, turn], np.uint32), counts, grid
-                )
-
-            return with_every_dot(attempt, counts, asked)
-
-        return ImageSet(chunk, count)
+        return by_class(attempt, classes, count, asked)
 
     def _classes(self, dots: int | tuple[int, int] | None) -> NDArray[np.int32]:
         known = self.dots.classes[np.asarray(self.variables["data"]["classes"]) > 0]

@@ -126,17 +126,28 @@ class ImageSet:
         return dataclasses.replace(self, make=make)
 
 
-def with_every_dot(
-    attempt: Callable[[int], Micrographs], counts: NDArray[np.int32], settings: DotSettings
-) -> Micrographs:
-    """A chunk of those counts. An image whose dots left the last one no room is tried again."""
-    tries = []
-    for number in range(_ATTEMPTS):
-        tries.append(jax.device_get(attempt(number)))
-        right = np.array([(made.counts == counts) | (made.counts == UNKNOWN) for made in tries])
-        if right.any(0).all():
-            return Micrographs.join(tries).take(right.argmax(0) * CHUNK + np.arange(CHUNK))
-    raise InputError(f"the structures are {settings.no_room}")
+def by_class(
+    attempt: Callable[[NDArray[np.int32], int, int], Micrographs],
+    classes: NDArray[np.int32],
+    count: int,
+    settings: DotSettings,
+) -> ImageSet:
+    """Images whose classes take turns. One whose dots left the last one no room is tried again.
+
+    `attempt` makes a chunk, given its counts, its number, and how many tries came before.
+    """
+
+    def chunk(number: int) -> Micrographs:
+        counts = classes.take(number * CHUNK + np.arange(CHUNK), mode="wrap")
+        tries = []
+        for turn in range(_ATTEMPTS):
+            tries.append(jax.device_get(attempt(counts, number, turn)))
+            right = np.array([(made.counts == counts) | (made.counts == UNKNOWN) for made in tries])
+            if right.any(0).all():
+                return Micrographs.join(tries).take(right.argmax(0) * CHUNK + np.arange(CHUNK))
+        raise InputError(f"the structures are {settings.no_room}")
+
+    return ImageSet(chunk, count)
 
 
 def dot_range(dots: int | tuple[int, int]) -> tuple[int, int]:

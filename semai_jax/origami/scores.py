@@ -1,7 +1,6 @@
 """How far one set of images is from another: FID and KID."""
 
 import dataclasses
-import functools
 import logging
 from collections.abc import Sequence
 from pathlib import Path
@@ -22,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 MIN_IMAGES = 16
 _BLOCK = 1000  # Images in each of KID's estimates.
-_CACHED_TOGETHER = 200
+_TOGETHER = 200  # Images in each entry of the cache.
 
 Features = NDArray[np.floating]  # [images, features]
 
@@ -95,20 +94,16 @@ def score(
 
 def features_of(paths: Sequence[Path], inception: Inception) -> Features:
     """Cached by content, so a set of real images is worked through only once."""
+    cache = Cache("inception")
 
-    def compute(group: Sequence[Path]) -> bytes:
-        return inception(map(read_micrograph, group)).astype(np.float32).tobytes()
+    def of_group(group: Sequence[Path]) -> Features:
+        contents = (digest(path.read_bytes()).encode() for path in group)
+        name = digest(inception.fingerprint.encode(), *contents)
+        stored = cache.fetch(name, lambda: inception(map(read_micrograph, group)).tobytes())
+        return np.frombuffer(stored, np.float32).reshape(len(group), -1)
 
-    cache, parts = Cache("inception"), []
-    with tqdm.tqdm(total=len(paths), unit="image", leave=False, disable=None) as bar:
-        for start in range(0, len(paths), _CACHED_TOGETHER):
-            group = paths[start : start + _CACHED_TOGETHER]
-            contents = (digest(path.read_bytes()).encode() for path in group)
-            name = digest(inception.fingerprint.encode(), *contents)
-            stored = cache.fetch(name, functools.partial(compute, group))
-            parts.append(np.frombuffer(stored, np.float32).reshape(len(group), -1))
-            bar.update(len(group))
-    return np.concatenate(parts)
+    starts = tqdm.trange(0, len(paths), _TOGETHER, unit_scale=_TOGETHER, leave=False, disable=None)
+    return np.concatenate([of_group(paths[start : start + _TOGETHER]) for start in starts])
 
 
 def frechet(first: Features, second: Features) -> float:

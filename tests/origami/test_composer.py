@@ -13,7 +13,7 @@ from semai_jax.cli import main
 from semai_jax.origami.backgrounds import read_bases
 from semai_jax.origami.blobs import detect_blobs
 from semai_jax.origami.composer import composed
-from semai_jax.origami.micrographs import DotSettings, Micrographs, with_every_dot
+from semai_jax.origami.micrographs import DotSettings, Micrographs, by_class
 from semai_jax.origami.peaks import same_dots
 
 
@@ -118,10 +118,10 @@ def test_bad_input_gets_one_line(slab, save, tmp_path, monkeypatch, capsys, flag
 def test_an_image_whose_dots_do_not_fit_is_made_again():
     counts = np.arange(32, dtype=np.int32)
 
-    def attempt(turn):
+    def attempt(counts, _, turn):
         return Micrographs(np.full(32, turn), counts - (counts % 3 > turn))
 
-    made = with_every_dot(attempt, counts, DotSettings())
+    made = by_class(attempt, counts, 32, DotSettings()).head(32)
     assert (made.counts == counts).all() and (made.pixels == counts % 3).all()
 
 

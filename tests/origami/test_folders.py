@@ -7,8 +7,7 @@ from semai_jax.origami.micrographs import DotSettings, ImageSet
 
 
 def test_a_written_set_reads_back(procedural, tmp_path):
-    with folders.writing(tmp_path, 20, force=False) as write:
-        write(ImageSet(lambda _: procedural.take(np.s_[:20]), 20))
+    folders.write(ImageSet(lambda _: procedural.take(np.s_[:20]), 20), tmp_path, force=False)
     back = folders.labelled(folders.read_labels(tmp_path), DotSettings(), True).head(20)
     assert (back.pixels == procedural.pixels[:20]).all()
     dots = procedural.dots[:20]
