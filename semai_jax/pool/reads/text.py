@@ -10,7 +10,7 @@ from isal import isal_zlib
 
 from semai_jax.errors import InputError
 
-CHUNK_BYTES = 1 << 23
+CHUNK_BYTES = 1 << 22
 MAX_RECORD_BYTES = 1 << 25  # Twice the longest nanopore reads, with their qualities.
 
 # Small files are free of these limits. Real runs unzip to about 5 times their size, and even

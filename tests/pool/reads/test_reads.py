@@ -43,6 +43,7 @@ FORMATS = {
     "column": lambda reads: "Sequence\n" + "".join(f"{s}\n" for s in reads),
     "csv": lambda reads: "name,sequence\n" + "".join(f'"cat, a","{s}"\n' for s in reads),
     "semicolons": lambda reads: "Order 7\n;\nseq;nm\n" + "".join(f"{s};25\n;\n" for s in reads),
+    "pasted": lambda reads: "".join(f"oligo,{s[:3]}\N{NO-BREAK SPACE}{s[3:]}\n" for s in reads),
     "tsv": lambda reads: "".join(f"{i}\t{s}\n" for i, s in enumerate(reads)),
 }
 
