@@ -14,7 +14,8 @@ from skimage.filters import threshold_otsu
 
 from semai_jax.errors import InputError
 from semai_jax.files import read_text
-from semai_jax.images.io import Grey, Mask, read_grey
+from semai_jax.images.io import Grey, Mask
+from semai_jax.origami.artefacts import read_micrograph
 from semai_jax.origami.micrographs import HEIGHT, WIDTH
 
 logger = logging.getLogger(__name__)
@@ -37,7 +38,7 @@ def read_bases(paths: Sequence[Path], boxes: bool) -> list[Base]:
     """A base for each picture, or with `boxes`, for each box of those that have a YOLO file."""
     bases, unseen = [], []
     for path in paths:
-        picture = read_grey(path)
+        picture = read_micrograph(path)
         listing = yolo_file(path) if boxes else None
         for crop, within in _boxed(picture, listing) if listing else [_whole(picture, path)]:
             low, high = np.percentile(crop, [0.5, 99.5])
@@ -104,7 +105,8 @@ def _whole(picture: Grey, path: Path) -> tuple[Grey, bool]:
 
 def _boxed(picture: Grey, listing: Path) -> Iterator[tuple[Grey, Mask]]:
     """Each box with as much of its surroundings as fills the frame, and its place in that."""
-    (height, width), image, boxes = picture.shape, Image.fromarray(picture), _read_boxes(listing)
+    height, width = picture.shape
+    image, boxes = Image.fromarray(picture), _read_boxes(listing)
     if not boxes:
         logger.warning("%s lists no boxes, so its picture is left out", listing)
     small = 0
@@ -153,11 +155,8 @@ def _read_boxes(listing: Path) -> list[Box]:
             box = np.array(fields[1:5], float)
         except ValueError:
             box = np.zeros(0)
-        if (
-            len(fields) > 6
-            or len(box) < 4
-            or not (box.min() >= 0 and box.max() <= 1 and box[2:].all())
-        ):
+        is_box = len(box) == 4 and box.min() >= 0 and box.max() <= 1 and box[2:].all()
+        if not is_box or len(fields) > 6:  # A sixth is a detector's confidence.
             raise InputError(
                 f"line {number} of {listing} is not a YOLO box (class, x, y, width and height, "
                 "as shares of the picture); mend it, move the file away, or pass --no-boxes"

@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 import semai_jax
+from semai_jax import hub
 from semai_jax.cli import main
 from semai_jax.configs import asi
 from semai_jax.errors import InputError, UsageError
@@ -68,6 +69,11 @@ def test_a_picture_with_no_subject_is_kept_whole(workdir, tmp_path, caplog, size
     np.testing.assert_array_equal(read_rgb(report.subject), read_rgb(photo))
 
 
+def test_extract_refuses_to_write_inside_its_input(discs):
+    with pytest.raises(InputError, match="a later run would read what is written"):
+        semai_jax.extract(discs / "images", discs / "images" / "out")
+
+
 def test_an_unreadable_photo_stops_extraction_before_anything_is_written(discs, tmp_path):
     (tmp_path / "notes.jpg").write_text("not a picture")
     with pytest.raises(InputError, match=r"notes\.jpg is not a picture"):
@@ -106,7 +112,9 @@ def test_segments_matter_but_their_order_does_not(shipped):
 
 def test_the_shipped_weights_find_real_subjects(shipped, shared):
     model = shipped.knowledge.settings.model
-    if not isinstance(huggingface_hub.try_to_load_from_cache(model, "model.safetensors"), str):
+    revision = hub.REVISIONS[model]
+    cached = huggingface_hub.try_to_load_from_cache(model, "model.safetensors", revision=revision)
+    if not isinstance(cached, str):
         pytest.skip(f"{model} has not been downloaded")
     labelled = [pair.read() for pair in list_pairs(shared / "subjects" / "valid", "val")[:3]]
     assert np.mean([iou(shipped(pixels), subject) for pixels, subject, _ in labelled]) > 0.7
