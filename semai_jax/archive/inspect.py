@@ -69,7 +69,7 @@ def inspect(
     if price is not None and not 0 <= price < math.inf:
         raise UsageError(f"the price must be a number, 0 or more, not {price:g}")
     flanks = primers_or_default(primers)
-    batches = list(read_batches(pool))
+    batches = [_refuse_reads(pool, batch, flanks) for batch in read_batches(pool)]
     for guess in itertools.chain([flanks], [] if primers else _shared_ends(batches)):
         inserts = [trim(batch, guess).inserts for batch in batches]
         decoded = decode(inserts, noisy=False)
@@ -101,6 +101,14 @@ def inspect(
         cost=None if price is None else price * with_primers,
         faults=list(_faults(decoded, oligos)),
     )
+
+
+def _refuse_reads(pool: PathLike, batch: Reads, primers: Primers) -> Reads:
+    """An order has no qualities, and all of its oligos are on one strand."""
+    flipped = trim(batch.sample(200), primers).flipped
+    if batch.qualities is not None or min(flipped.sum(), (~flipped).sum()) > len(flipped) / 10 + 1:
+        raise InputError(f"{pool} holds sequencing reads, not an order; use `semai retrieve`")
+    return batch
 
 
 def _shared_ends(batches: list[Reads]) -> Iterator[Primers]:

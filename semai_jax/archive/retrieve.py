@@ -1,7 +1,7 @@
 """Sequencing reads -> files."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from tqdm import tqdm
 
@@ -10,33 +10,44 @@ from semai_jax.archive.unpacking import RetrievedFile, Unpacker
 from semai_jax.dna.ragged import Reads
 from semai_jax.errors import InputError
 from semai_jax.files import PathLike, Paths, as_paths
-from semai_jax.pool.decoding.decode import Decoded, UnreadablePool, decode
+from semai_jax.pool.decoding.causes import Cause
+from semai_jax.pool.decoding.ledger import UnreadablePool
 from semai_jax.pool.decoding.report import PoolReport
-from semai_jax.pool.primers import PrimersLike, primers_or_default
-from semai_jax.pool.reads import read_batches
-from semai_jax.pool.trim import trim
+from semai_jax.pool.decoding.run import decode_run
+from semai_jax.pool.primers import DEFAULT, PrimersLike, all_primers
+from semai_jax.pool.reads import RunTally, read_batches
 
 
 @dataclasses.dataclass(frozen=True)
 class RetrieveReport:
-    reads: int
-    reads_with_primers: int
+    reads: int  # A pair of mates is one.
+    bad_records: int  # Skipped, as they could not be parsed.
+    reads_with_primers: int  # Here and below, a read of several oligos counts once for each.
     reads_used: int
+    primers: list[str]  # Each pair that was found, as LEFT,RIGHT.
     pools: list[PoolReport]
     unreadable_pools: list[UnreadablePool]
     files: list[RetrievedFile]
     complete: bool  # Everything asked for came back whole.
+    cause: Cause | None  # Why oligos are lacking, if any are.
 
     @property
     def first_failure(self) -> str:
         failures = (f"{file.name}: {file.note}" for file in self.files if file.status != "whole")
-        return next(failures, "; ".join(map(str, self.unreadable_pools)))
+        failure = next(failures, "; ".join(map(str, self.unreadable_pools)))
+        return f"{failure}; {self.cause}" if self.cause else failure
 
     def __str__(self) -> str:
-        sections = [
-            f"Read {self.reads:,} reads: {self.reads_with_primers:,} have the primers, "
+        opening = [
+            f"Read {self.reads:,} reads: {self.reads_with_primers:,} have primers, "
             f"and {self.reads_used:,} were used."
         ]
+        if max(self.reads_with_primers, self.reads_used) > self.reads:
+            opening.append("Reads of several oligos were split, and count once for each.")
+        opening += [f"Primers   {pair}" for pair in self.primers if pair != str(DEFAULT)]
+        if self.cause and not self.complete:
+            opening.append(f"Cause     {self.cause}")
+        sections = ["\n".join(opening)]
         for pool in self.pools:
             files = [file for file in self.files if file.pool == pool.pool]
             sections.append("\n".join(map(str, [pool, *files])))
@@ -51,67 +62,57 @@ def retrieve(
     only: str | Iterable[str] = (),
     codec: PathLike | None = None,
     avif: bool = False,
-    primers: PrimersLike = None,
+    primers: PrimersLike | Sequence[PrimersLike] = None,
     force: bool = False,
 ) -> RetrieveReport:
     """Writes the files of every pool among some reads. What fails its hash is not written.
 
     Args:
-      reads: FASTQ, FASTA, one read a line or a table, gzipped or not; paired ends too.
+      reads: the files or folders of a run, as `pool.reads.read_batches` takes them.
       out: a folder. If the reads hold several pools, each gets a folder of its own in it.
         For one file, it may be "-", which is standard output.
       only: the names of the files to write; by default, all.
       codec: for photos stored with a trained codec, the decoder that `store` wrote. A shipped one
         is found by itself.
       avif: also write each layered photo's own bitstream as an ordinary .avif file.
-      primers: "LEFT,RIGHT" or a pair, if the pool was stored with its own.
+      primers: a hint, since they are found in the reads: "LEFT,RIGHT", a pair, or a list of those.
+        Each pair may be as written or as ordered for PCR, and in either order.
       force: overwrite files in `out`.
 
     Raises:
       InputError: the reads cannot be read, or no pool's description can be had from them.
         Files that do not come back are reported, not raised.
     """
-    flanks, reads = primers_or_default(primers), as_paths(reads)
+    hints, reads = all_primers(primers), as_paths(reads)
     model = learned.Model(codec) if codec else None
     unpacker = Unpacker(out, model=model, avif=avif, inputs=reads, force=force)
-    total = with_primers = 0
-
-    def inserts() -> Iterator[Reads]:
-        nonlocal total, with_primers
-        with tqdm(unit=" reads", unit_scale=True, delay=2, leave=False, disable=None) as progress:
-            for batch in read_batches(reads):
-                trimmed = trim(batch, flanks).inserts
-                total, with_primers = total + len(batch), with_primers + len(trimmed)
-                progress.update(len(batch))
-                yield trimmed
-
-    decoded = decode(inserts())
+    tally = RunTally()
+    run = decode_run(_with_progress(read_batches(reads, tally)), hints, tally)
+    decoded = run.decoded
     if not decoded.pools:
-        raise InputError(_why_no_pool(decoded, total, with_primers))
+        raise InputError(
+            "; ".join(str(fault) for fault in [*decoded.unreadable, run.cause] if fault)
+        )
     wanted = {only} if isinstance(only, str) else set(only)
     files = unpacker.write(decoded, wanted)
     all_whole = all(file.status == "whole" for file in files)
     pools = [pool.report for pool in decoded.pools]
     return RetrieveReport(
-        reads=total,
-        reads_with_primers=with_primers,
+        reads=run.reads,
+        bad_records=tally.bad_records,
+        reads_with_primers=run.reads_with_primers,
         reads_used=sum(pool.reads for pool in pools),
+        primers=list(map(str, run.primers)),
         pools=pools,
         unreadable_pools=decoded.unreadable,
         files=files,
         complete=all_whole and bool(wanted or not decoded.unreadable),
+        cause=run.cause,
     )
 
 
-def _why_no_pool(decoded: Decoded, total: int, with_primers: int) -> str:
-    if decoded.unreadable:
-        return "; ".join(map(str, decoded.unreadable))
-    if with_primers < total / 10:
-        return (
-            f"{with_primers:,} of {total:,} reads have the primers, and they hold no pool; "
-            "if it was stored with other primers, give them with --primers"
-        )
-    return (
-        f"no pool's description is among the {with_primers:,} reads that have the primers; "
-        "sequence more, or check that these are reads of a pool from `semai store`"
-    )
+def _with_progress(batches: Iterable[Reads]) -> Iterator[Reads]:
+    with tqdm(unit=" reads", unit_scale=True, delay=2, leave=False, disable=None) as progress:
+        for batch in batches:
+            progress.update(len(batch))
+            yield batch

@@ -1,6 +1,6 @@
 """Get files back from sequencing reads.
 
-Exits with 3 if only some files or parts came back, and with 1 if none did.
+Exits with 3 if only some files or parts came back or a pool did not open, and with 1 if none did.
 """
 
 import argparse
@@ -15,14 +15,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "reads",
         nargs="+",
         metavar="READS",
-        help="FASTQ, FASTA, one read a line or a table; gzipped or not; paired ends too",
+        help="files or folders of FASTQ, BAM, FASTA or tables, or - for standard input",
     )
     parser.add_argument("--out", required=True, metavar="DIR", help="a folder, or - for one file")
     parser.add_argument(
         "--only", action="append", metavar="NAME", help="write this file; may repeat"
     )
     parser.add_argument(
-        "--primers", metavar="LEFT,RIGHT", help="needed if the pool was stored with its own"
+        "--primers",
+        action="append",
+        metavar="LEFT,RIGHT",
+        help="a hint, either way round; may repeat",
     )
     parser.add_argument(
         "--codec", metavar="DECODER", help="the folder that `store` wrote for a trained codec"

@@ -81,7 +81,9 @@ def find_pattern(reads: Reads, pattern: str, limit: int) -> tuple[Indices, Indic
     ends, masks = np.zeros(len(reads.bases) + 1, bool), pattern_masks(pattern)
 
     def work(start: int, stop: int) -> None:
-        _mark_matches(reads.bases, reads.offsets[start : stop + 1], masks, len(pattern), limit, ends)
+        _mark_matches(
+            reads.bases, reads.offsets[start : stop + 1], masks, len(pattern), limit, ends
+        )
 
     over_ranges(work, len(reads), 8192)
     places = np.flatnonzero(ends)

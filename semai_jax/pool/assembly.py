@@ -97,7 +97,10 @@ def _matching(context: int, entry: int, known: int) -> int:
 
 @inlined
 def _place(graph: _Graph, context: int) -> int:
-    low, high = graph.directory[context >> graph.shift], graph.directory[(context >> graph.shift) + 1]
+    low, high = (
+        graph.directory[context >> graph.shift],
+        graph.directory[(context >> graph.shift) + 1],
+    )
     while low < high:
         middle = (low + high) // 2
         if graph.entries[middle] < context:

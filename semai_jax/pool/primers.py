@@ -1,8 +1,10 @@
 """The two fixed sequences that flank every oligo of a pool."""
 
+import contextlib
 import dataclasses
 import re
 from collections.abc import Sequence
+from typing import cast
 
 from rapidfuzz.distance import Levenshtein
 
@@ -47,6 +49,19 @@ class Primers:
         left, right = (to_text(reverse_complement(from_text(p))) for p in (self.left, self.right))
         return right, left
 
+    def readings(self) -> list["Primers"]:
+        """The pairs that someone may mean by this: as written, as ordered for PCR, or exchanged."""
+        pairs = [
+            (self.left, self.right),
+            (self.left, self.other_strand[0]),
+            (self.right, self.left),
+        ]
+        readings = []
+        for pair in pairs:
+            with contextlib.suppress(UsageError):
+                readings.append(Primers(*pair))
+        return readings
+
     def __str__(self) -> str:
         return f"{self.left},{self.right}"
 
@@ -65,3 +80,12 @@ def primers_or_default(given: PrimersLike) -> Primers:
     if len(pair) != 2:
         raise UsageError(f"give two primers, as LEFT,RIGHT, not {given!r}")
     return Primers(*pair)
+
+
+def all_primers(given: PrimersLike | Sequence[PrimersLike]) -> list[Primers]:
+    """Takes no pair, one, or a list of them."""
+    if given is None:
+        return []
+    if isinstance(given, str | Primers) or any(isinstance(p, str) and "," not in p for p in given):
+        return [primers_or_default(cast(PrimersLike, given))]
+    return [primers_or_default(pair) for pair in given]

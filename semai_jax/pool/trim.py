@@ -98,13 +98,16 @@ def find_primers(batch: Reads, primers: Primers) -> Found:
 def split(batch: Reads, primers: Primers) -> Reads:
     """Cuts reads that hold several oligos apart, at the primers' outer ends, on either strand."""
     opening, closing = primers.other_strand
-    cuts = [batch.offsets]
+    cuts, openings, closings = [], np.zeros(len(batch)), np.zeros(len(batch))
     for primer in (primers.left, opening, primers.right, closing):
-        rows, ends = find_pattern(batch, primer, int(_INNER * len(primer)))
-        places = ends - len(primer) if primer in (primers.left, opening) else ends
-        room = np.minimum(places - batch.offsets[rows], batch.offsets[rows + 1] - places)
-        cuts.append(places[room >= _SHORTEST_OLIGO])
-    pieces = Reads(batch.bases, np.unique(np.concatenate(cuts)), batch.qualities)
+        rows, places = find_pattern(batch, primer, int(_INNER * len(primer)))
+        opens = primer in (primers.left, opening)
+        np.add.at(openings if opens else closings, rows, 1)
+        cuts.append((rows, places - len(primer) * opens))
+    rows, places = map(np.concatenate, zip(*cuts, strict=True))
+    room = np.minimum(places - batch.offsets[rows], batch.offsets[rows + 1] - places)
+    places = places[(room >= _SHORTEST_OLIGO) & (np.maximum(openings, closings)[rows] > 1)]
+    pieces = Reads(batch.bases, np.union1d(batch.offsets, places), batch.qualities)
     # What lay between two oligos' primers, or before the first, is too short to be either.
     was_cut = ~np.isin(pieces.offsets, batch.offsets)
     return pieces.where((pieces.lengths >= _SHORTEST_OLIGO) | ~(was_cut[:-1] | was_cut[1:]))

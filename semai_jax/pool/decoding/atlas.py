@@ -33,25 +33,24 @@ class Traced(NamedTuple):
 
 
 class Atlas:
-    def __init__(self, inserts: Bases, rows: Indices, *, anywhere: bool = False) -> None:
-        """Indexes these rows of [count, length] inserts, for whole reads or for any piece."""
+    def __init__(self, inserts: Bases, rows: Indices, *, dense: bool = False) -> None:
+        """Indexes these rows of [count, length] inserts; by every seed if `dense`."""
         length = inserts.shape[1]
-        spacing = 2 ** ((length // 32).bit_length() + (len(rows) >= _LARGE))
-        if anywhere and len(rows) < _LARGE // 4:
-            spacing = 1
+        spacing = 1 if dense else 2 ** ((length // 32).bit_length() + (len(rows) >= _LARGE))
         most = length // spacing + 1
         bits = max(12, (4 * len(rows) * most // 3).bit_length())
         self._index = (inserts, np.zeros(2**bits, np.int64), bits, spacing)
-        self._drift = 2**30 if anywhere else _DRIFT
         _fill(*self._index, rows, most)
 
-    def find(self, reads: Reads) -> Traced:
+    def find(self, reads: Reads, *, anywhere: bool) -> Traced:
+        """For whole inserts, or for reads that may start `anywhere` in or before theirs."""
+        drift = 2**30 if anywhere else _DRIFT
         traced = Traced.inexact(np.full(len(reads), -1))
 
         def work(start: int, stop: int) -> None:
             offsets = reads.offsets[start : stop + 1]
             results = (result[start:stop] for result in traced)
-            _find(*self._index, self._drift, reads.bases, offsets, *results)
+            _find(*self._index, drift, reads.bases, offsets, *results)
 
         over_ranges(work, len(reads), 8192)
         return traced

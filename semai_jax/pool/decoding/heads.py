@@ -17,7 +17,9 @@ from semai_jax.pool.format.description import Stream
 from semai_jax.pool.format.oligo import Addresses
 
 _MAX_LEADS = 16  # Each costs a pass over the reads.
-_EARLY = 0xFF00FF00  # An address with none of these bits is among the first 256 of a head under 256.
+_EARLY = (
+    0xFF00FF00  # An address with none of these bits is among the first 256 of a head under 256.
+)
 
 
 class Trust(enum.IntEnum):

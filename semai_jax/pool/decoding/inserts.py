@@ -1,8 +1,7 @@
-"""Getting oligos out of whole inserts, doing the cheap thing first.
+"""Getting oligos out of whole inserts that failed the check, doing the cheap thing first.
 
-These steps go on until no pool wants anything more: the check on each read as it is, one edit to
-each read, the same two on each cluster's consensus, and then on each cluster's next best sequences
-and each lone read's doubtful bases.
+These steps go on until no pool wants anything more: each cluster's consensus, as it is and with one
+edit, then each cluster's next best sequences, and then each lone read's doubtful bases.
 """
 
 import itertools
@@ -31,14 +30,8 @@ _CHUNK = 512  # Clusters whose candidates are tried before asking whether more a
 _SEARCHED = 8 * _CHUNK  # The same, before giving up on reads in which no pool has shown itself.
 
 
-def take_singly(ledger: Ledger, inserts: Reads) -> Reads:
-    """The first two steps. Returns the reads that are still unexplained."""
-    ledger.offer_and_mend(inserts, Trust.EXACT)
-    return ledger.unexplained(inserts)
-
-
 def take_in_clusters(ledger: Ledger, inserts: Reads, *, last: bool) -> NDArray[np.bool_]:
-    """The other steps, or the easy ones unless these are the last reads. Says which it used."""
+    """Takes only the easy steps unless these are the last reads. Says which reads it used."""
     labels = label_reads(inserts)
     clusters = Clusters.from_labels(inserts, labels)
     undecoded, absorbed = np.ones(len(clusters), bool), np.zeros(len(inserts), bool)

@@ -111,7 +111,9 @@ class Ledger:
         absorbed = np.zeros(len(clusters), bool)
         for pool in self.pools:
             for turned in (False, True):
-                traced = pool.trace(sequences.other_strand() if turned else sequences, anywhere=True)
+                traced = pool.trace(
+                    sequences.other_strand() if turned else sequences, anywhere=True
+                )
                 rows = np.where(absorbed, -1, traced.rows)[clusters.owners]
                 members = clusters.reads.take(clusters.members, np.full(len(rows), turned))
                 pool.count(members, Traced.inexact(rows), anywhere=False)

@@ -18,6 +18,7 @@ from semai_jax.pool.format.description import Description, Stream
 from semai_jax.pool.format.erasure import Words
 
 _ERROR_SAMPLE = 2000
+_SMALL = 1 << 15  # Slots.
 _WHOLE = 0.75  # The share of its insert that a read must span, even with many deletions.
 
 
@@ -143,9 +144,10 @@ class Recovery:
 
     def trace(self, reads: Reads, *, anywhere: bool) -> Traced:
         """Finds the known oligo of each whole insert, or of each piece `anywhere` in one."""
-        if anywhere not in self._atlases:
-            self._atlases[anywhere] = Atlas(self.inserts, self.known, anywhere=anywhere)
-        return self._atlases[anywhere].find(reads)
+        dense = anywhere and len(self.inserts) < _SMALL  # A short piece has few seeds.
+        if dense not in self._atlases:
+            self._atlases[dense] = Atlas(self.inserts, self.known, dense=dense)
+        return self._atlases[dense].find(reads, anywhere=anywhere)
 
     def count(self, reads: Reads, traced: Traced, *, anywhere: bool) -> None:
         """Adds the reads that were traced to the figures of the run."""

@@ -3,15 +3,28 @@
 import dataclasses
 
 import numpy as np
-from numpy.typing import NDArray
+from rapidfuzz.distance import Levenshtein
 
-from semai_jax.dna.bases import to_text
+from semai_jax.dna.bases import Bases, to_text
 from semai_jax.dna.consensus import count_edits
-from semai_jax.dna.ragged import Indices
+from semai_jax.dna.ragged import Indices, Reads
+from semai_jax.pool.cluster import label_reads
 from semai_jax.pool.decoding.heads import Trust
-from semai_jax.pool.decoding.recovery import Recovery
+from semai_jax.pool.decoding.ledger import Ledger
+from semai_jax.pool.decoding.likeness import SAMPLE, likeness
+from semai_jax.pool.decoding.recovery import Recovery, Sampled
 from semai_jax.pool.format.description import pool_name
 from semai_jax.pool.simulation.profiles import reads_per_oligo
+
+MOSTLY_PARTIAL = 0.25  # With more of the reads partial, their counts say little of the oligos.
+TOO_NOISY = 0.32  # More reads of an oligo no longer make up for this many errors.
+
+_ANCHOR = 8
+_ADVICE = {
+    True: "more sequencing would help",
+    False: "they seem to be absent from the sample, so more sequencing would not help",
+    None: "these reads cannot tell whether more sequencing would help",
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,6 +33,7 @@ class PoolReport:
 
     pool: str
     reads: int  # Those traced to one of its oligos.
+    partial_share: float  # Of those, the reads that hold only a part of their oligo.
     coverage: float  # Those reads, per oligo written.
     substitution_rate: float
     insertion_rate: float
@@ -27,23 +41,28 @@ class PoolReport:
     oligos: int
     oligos_missing: int  # No read could be traced to them.
     oligos_repaired: int
+    oligos_set_aside: int  # They passed their check by chance, and the erasure code showed it.
     margin: float  # The further share of oligos that could be lost; 0 if some are lacking.
     more_oligos_needed: int
-    more_sequencing_would_help: bool
+    more_sequencing_would_help: bool | None  # Twenty times the reads. None if they cannot tell.
+
+    @property
+    def error_rate(self) -> float:
+        return self.substitution_rate + self.insertion_rate + self.deletion_rate
+
+    @property
+    def advice(self) -> str:
+        return _ADVICE[self.more_sequencing_would_help]
 
     def __str__(self) -> str:
-        if not self.more_oligos_needed:
-            outlook = f"Margin    about {self.margin:.1%} more of the oligos could be lost"
-        else:
-            advice = (
-                "more sequencing would help"
-                if self.more_sequencing_would_help
-                else "they seem to be absent from the sample, so more sequencing would not help"
-            )
-            outlook = f"Needed    {more_oligos(self.more_oligos_needed)}; {advice}"
+        outlook = f"Margin    about {self.margin:.1%} more of the oligos could be lost"
+        if self.more_oligos_needed:
+            outlook = f"Needed    {more_oligos(self.more_oligos_needed)}; {self.advice}"
+        partial = f"; {self.partial_share:.0%} hold only a part of their oligo"
         return (
             f"Pool      {self.pool}\n"
-            f"Reads     {self.reads:,}, a coverage of {self.coverage:.1f}x\n"
+            f"Reads     {self.reads:,}, a coverage of {self.coverage:.1f}x"
+            f"{partial if self.partial_share >= 0.05 else ''}\n"
             f"Errors    {self.substitution_rate:.2%} substitutions, {self.insertion_rate:.2%} "
             f"insertions, {self.deletion_rate:.2%} deletions\n"
             f"Oligos    {self.oligos:,} written, {self.oligos_missing:,} missing, "
@@ -55,54 +74,95 @@ def more_oligos(count: int) -> str:
     return f"{count:,} more oligo{'s' * (count != 1)}"
 
 
-def summarise(recovery: Recovery, undecoded: Indices) -> PoolReport:
-    """Reports on a pool, given the sizes of the clusters of its length that gave no oligo."""
+def summarise(recovery: Recovery, ledger: Ledger, undecoded: Reads) -> PoolReport:
+    """Reports on one of the ledger's pools, given the run's inserts that gave no oligo."""
     description, counts = recovery.description, recovery.read_counts
-    rates = _error_rates(recovery)
-    missing = max(0, description.oligos - int(np.count_nonzero(counts | recovery.trust)))
+    edits = count_edits(_compared(recovery.inserts[read.slot], read) for read in recovery.sample)
+    reads, bases = int(counts.sum()), max(1, edits.bases)
+    error_rate = (edits.substitutions + edits.insertions + edits.deletions) / bases
+    partial_share = recovery.partial_reads / max(reads, 1)
     needed = sum(recovery.shortfall(state) for state in recovery.blocks)
 
     # Decoding stops once a block is solved, so the oligos that it did not get to are judged by
-    # their reads.
-    enough = reads_per_oligo(sum(rates), description.length)
-    readable = (recovery.trust > 0) | recovery.has_exact_read | (counts >= enough)
+    # their reads, if those are whole.
+    enough = reads_per_oligo(error_rate, description.length)
+    readable = (recovery.trust > 0) | recovery.has_exact_read
+    if partial_share < MOSTLY_PARTIAL:
+        readable |= counts >= enough
     margin = min(
         1 - state.block.stream.needed / max(1, int(readable[state.slots].sum()))
         for state in recovery.blocks
     )
 
-    in_reach = min(1, (len(undecoded) + _unseen(np.append(counts, undecoded))) / max(1, missing))
-    helps = any(
-        0 < short <= in_reach * (state.block.stream.written - state.block.stream.needed + short)
-        for state in recovery.blocks
-        for short in [recovery.shortfall(state)]
-    )
-    reads = int(counts.sum())
+    helps: bool | None = False
+    if needed:
+        is_alone = len(ledger.unfinished(description.length)) == 1
+        can_tell = is_alone and partial_share < MOSTLY_PARTIAL and error_rate < TOO_NOISY
+        helps = _would_more_help(recovery, ledger, undecoded, enough) if can_tell else None
     return PoolReport(
         pool=pool_name(recovery.identity),
         reads=reads,
+        partial_share=partial_share,
         coverage=reads / description.oligos,
-        substitution_rate=rates[0],
-        insertion_rate=rates[1],
-        deletion_rate=rates[2],
+        substitution_rate=edits.substitutions / bases,
+        insertion_rate=edits.insertions / bases,
+        deletion_rate=edits.deletions / bases,
         oligos=description.oligos,
-        oligos_missing=missing,
+        oligos_missing=max(0, description.oligos - int(np.count_nonzero(counts | recovery.trust))),
         oligos_repaired=int(np.count_nonzero(recovery.trust == Trust.REPAIRED)),
+        oligos_set_aside=recovery.set_aside,
         margin=max(0.0, margin),
         more_oligos_needed=needed,
         more_sequencing_would_help=helps,
     )
 
 
-def _error_rates(recovery: Recovery) -> tuple[float, float, float]:
-    edits = count_edits(
-        (to_text(recovery.inserts[slot]), to_text(read)) for _, slot, read in recovery.sample
-    )
-    bases = max(1, edits.bases)
-    return edits.substitutions / bases, edits.insertions / bases, edits.deletions / bases
+def _compared(insert: Bases, sampled: Sampled) -> tuple[str, str]:
+    """An insert and its read; or, for a partial read, the stretches of them that correspond."""
+    ours, theirs = to_text(insert), to_text(sampled.read)
+    if sampled.shift is None:
+        return ours, theirs
+    theirs = theirs[max(-sampled.shift, 0) :]
+    ours = ours[max(sampled.shift, 0) :][: len(theirs)]
+    blocks = Levenshtein.editops(ours, theirs[: len(ours)]).as_matching_blocks()
+    anchors = [block for block in blocks if block.size >= _ANCHOR]
+    if not anchors:
+        return "", ""
+    first, last = anchors[0], anchors[-1]
+    return ours[first.a : last.a + last.size], theirs[first.b : last.b + last.size]
 
 
-def _unseen(counts: NDArray[np.int64]) -> float:
-    """Chao's estimate of the oligos that are in the sample, but that no read has shown yet."""
-    once, twice = np.count_nonzero(counts == 1), np.count_nonzero(counts == 2)
-    return float(once * (once - 1) / (2 * (twice + 1)))
+def _would_more_help(
+    recovery: Recovery, ledger: Ledger, undecoded: Reads, enough: int
+) -> bool | None:
+    from semai_jax.pool.decoding import outlook  # SciPy's functions are slow to import.
+
+    streams = []
+    for states in recovery.streams:
+        found = [int(np.count_nonzero(recovery.trust[state.slots])) for state in states]
+        blocks = [
+            outlook.Shortfall(recovery.shortfall(state), state.block.stream.written - count)
+            for state, count in zip(states, found, strict=True)
+            if recovery.shortfall(state)
+        ]
+        streams += [blocks] if blocks else []
+    decoded = np.maximum(recovery.read_counts, recovery.trust > 0)
+    seen = _undecoded_oligos(recovery, ledger, undecoded)
+    written = recovery.description.oligos
+    return outlook.would_more_help(decoded[decoded > 0], seen, written, enough, streams)
+
+
+def _undecoded_oligos(recovery: Recovery, ledger: Ledger, reads: Reads) -> Indices:
+    """The reads of each oligo that seems to be the pool's, but that was not decoded."""
+    length = recovery.description.length
+    reads = reads.where(np.abs(reads.lengths - length) < 0.2 * length)
+    labels = label_reads(reads, either_strand=True)
+    firsts, sizes = np.unique(labels, return_index=True, return_counts=True)[1:]
+    # A sample tells how many of the clusters are foreign, or strays of oligos that were decoded.
+    order = np.random.default_rng(0).permutation(len(sizes))
+    sample = reads.take(firsts[order[:SAMPLE]])
+    new = ~ledger.are_noisy_copies(sample)
+    found = likeness(sample.where(new))
+    own = new.sum() if 4 * (found.reads + 2 * found.deviation) > new.sum() else max(found.reads, 0)
+    kept = np.concatenate([order[:SAMPLE][new], order[SAMPLE:]])
+    return sizes[kept[: round(own * len(sizes) / max(len(sample), 1))]]

@@ -42,7 +42,9 @@ def take_noisy(ledger: Ledger, inserts: Reads) -> np.ndarray:
         for grown in failed:
             _try_again(ledger, grown)
         for grown in failed:
-            used[rows[grown.sources[ledger.absorb_clusters(grown.clusters, grown.sequences)]]] = True
+            used[rows[grown.sources[ledger.absorb_clusters(grown.clusters, grown.sequences)]]] = (
+                True
+            )
         if not ledger.wanted_lengths or (ledger.progress == before and least < _SEED_SIZES[0]):
             break
     return used

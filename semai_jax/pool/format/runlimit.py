@@ -51,12 +51,16 @@ def spell(bits: NDArray[np.uint8], length: int) -> Bases:
     return bases
 
 
+def digits(bases: Bases) -> NDArray[np.uint8]:
+    """Each of [count, length] bases as a step from the one before it."""
+    return (np.diff(bases, axis=1, prepend=np.uint8(A)) - np.uint8(1)) & 3
+
+
 def parse(bases: Bases) -> NDArray[np.uint8]:
     """Undoes `spell`."""
     length = bases.shape[1]
-    digits = (np.diff(bases, axis=1, prepend=np.uint8(A)) - np.uint8(1)) & 3
     # The sums stay far below 2**53, so this fast product is exact.
-    limbs = (digits @ _MULTIPLES[length - 1 :: -1, 1].astype(np.float64)).astype(np.int64)
+    limbs = (digits(bases) @ _MULTIPLES[length - 1 :: -1, 1].astype(np.float64)).astype(np.int64)
     for limb in range(1, _LIMBS):
         limbs[:, limb] += limbs[:, limb - 1] >> _LIMB_BITS
     octets = limbs.astype("<u4").view(np.uint8)

@@ -1,0 +1,156 @@
+"""Why a run did not give everything back, as far as its reads show."""
+
+import dataclasses
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from semai_jax.dna.ragged import Clusters, Reads
+from semai_jax.pool.cluster import label_reads
+from semai_jax.pool.decoding.likeness import likeness
+from semai_jax.pool.decoding.report import MOSTLY_PARTIAL, TOO_NOISY, PoolReport
+from semai_jax.pool.format import runlimit
+from semai_jax.pool.format.description import MIN_INSERT_LENGTH
+from semai_jax.pool.primers import Primers
+from semai_jax.pool.trim import Found, find_primers
+from semai_jax.pool.writing.plan import DEFAULT_OLIGO_LENGTH
+
+_PREFIX = 12
+_ENOUGH = 30  # Reads that show what kind of DNA they are.
+_DEEP = 8  # Reads of each sequence, with which a pool's description is nearly always found.
+
+
+@dataclasses.dataclass(frozen=True)
+class Cause:
+    kind: Literal["too short", "broken", "foreign", "too noisy", "too few", "lost"]
+    explanation: str
+
+    def __str__(self) -> str:
+        return self.explanation
+
+
+class Evidence(NamedTuple):
+    pools: list[PoolReport]  # Those that opened.
+    sample: Reads  # Of the unexplained reads, with their primers.
+    primers: Primers  # The commonest.
+    mates: tuple[int, int] | None  # Their lengths, if many were joined without an overlap.
+    has_head: bool  # A pool has shown itself, but its description is incomplete.
+
+
+def cause_of_failure(evidence: Evidence) -> Cause:
+    if lacking := [pool for pool in evidence.pools if pool.more_oligos_needed]:
+        return _of_shortfall(lacking[0], evidence.sample)
+    sample = evidence.sample
+    if len(sample) and (longest := np.quantile(sample.lengths, 0.95)) < MIN_INSERT_LENGTH:
+        return Cause("too short", f"the reads are too short, at {longest:.0f} nt, to hold oligos")
+
+    found = find_primers(sample, evidence.primers)
+    ends = found.present.sum(axis=1)
+    has_primers = (ends > 0).sum() > len(sample) / 50
+    own = sample.where(ends > 0) if has_primers else sample
+    if not (evidence.has_head or likeness(own).is_clear or (has_primers and len(own) < _ENOUGH)):
+        return Cause(
+            "foreign",
+            f"{(ends > 0).sum():,} of {len(sample):,} reads have the primers, and they look "
+            "foreign, or else very noisy: they have runs of four equal bases, which no oligo from "
+            "`semai store` has",
+        )
+    is_whole = has_primers and (ends == 2).sum() > len(own) / 2
+    if not is_whole and not _have_one_length(own):
+        return _broken(own, "too few of the pieces overlap to give a pool's description")
+    if has_primers and (evidence.mates or not is_whole):
+        if cause := _unread_middle(found, evidence):
+            return cause
+    elif has_primers and found.costs[ends == 2].mean() > 0.2:
+        return Cause("too noisy", "the reads are too noisy for their number; more of them may help")
+    return _too_few(own, has_primers)
+
+
+def _of_shortfall(pool: PoolReport, sample: Reads) -> Cause:
+    if pool.partial_share >= MOSTLY_PARTIAL:
+        if not _have_one_length(sample):
+            return _broken(sample, "too few of the pieces overlap")
+        return Cause(
+            "too short", "the reads are shorter than the oligos, and too few of them overlap"
+        )
+    if pool.error_rate >= TOO_NOISY:
+        return Cause("too noisy", f"the reads are too noisy, with {pool.error_rate:.0%} errors")
+    if pool.more_sequencing_would_help is False:
+        return Cause("lost", f"too many oligos have no read: {pool.advice}")
+    return Cause("too few", f"too few oligos were read well enough; {pool.advice}")
+
+
+def _have_one_length(reads: Reads) -> bool:
+    low, middle, high = np.quantile(reads.lengths, [0.25, 0.5, 0.75]) if reads else (0, 0, 0)
+    return bool(high - low <= 0.15 * middle)
+
+
+def _broken(pieces: Reads, consequence: str) -> Cause:
+    usual = np.median(pieces.lengths)
+    return Cause(
+        "broken", f"the strands are broken into pieces of about {usual:.0f} nt, and {consequence}"
+    )
+
+
+def _too_few(reads: Reads, has_primers: bool) -> Cause:
+    clusters = Clusters.from_labels(reads, label_reads(reads, either_strand=True))
+    if not clusters or np.median(clusters.sizes[clusters.owners]) < _DEEP:
+        return Cause("too few", "the reads are too few to hold a pool's description; sequence more")
+    if len(clusters) < _ENOUGH and has_primers:
+        return Cause("lost", "too few different oligos are left to hold a pool's description")
+    return Cause(
+        "foreign",
+        "each sequence was read many times, yet none holds a pool's description: they are foreign, "
+        "or only parts of the oligos",
+    )
+
+
+def _unread_middle(found: Found, evidence: Evidence) -> Cause | None:
+    """For reads of one length that come in from the primers, and may never meet."""
+    primers, (inserts, source, flipped) = evidence.primers, found.cut(found.present)
+    ends = found.present[source]
+    has_left, has_right = np.where(flipped[:, None], ends[:, ::-1], ends).T
+    flanks = len(primers.left) + len(primers.right)
+    if evidence.mates:
+        reach, form = sum(evidence.mates) - flanks, "mates of {} and {} nt".format(*evidence.mates)
+    else:
+        sides = [side for side in (has_left, has_right) if side.mean() > 0.1]
+        reach = int(sum(np.median(inserts.lengths[side]) for side in sides))
+        form = f"{np.median(found.batch.lengths[source]):.0f} nt from {len(sides)} of the 2 ends"
+
+    # Which primer is the left one is not always known.
+    lengths = np.arange(max(reach - 20, MIN_INSERT_LENGTH), runlimit.MAX_LENGTH + 1)
+    starts = inserts.where(has_left), inserts.where(has_right).other_strand()
+    odds = np.logaddexp(*(_length_evidence(side, lengths) for side in starts))
+    oligo = lengths + flanks
+    prior = np.where(oligo == DEFAULT_OLIGO_LENGTH, 300, np.where(oligo % 10 == 0, 10, 1))
+    chances = np.exp(odds - odds.max(initial=-np.inf)) * prior
+    chances /= chances.sum()
+    if chances[lengths > reach].sum() < 0.9:
+        return None
+    gap = f"at least {lengths[np.cumsum(chances) > 0.05][0] - reach}"
+    if chances.max() > 0.8:
+        gap = f"{lengths[chances.argmax()] - reach}"
+        form += f", where the oligos seem to have {oligo[chances.argmax()]} nt"
+    return Cause(
+        "too short",
+        f"the reads are too short ({form}): {gap.replace('at least 0', 'some')} nt of each oligo "
+        "were never read; sequence with longer reads",
+    )
+
+
+def _length_evidence(inserts: Reads, lengths: np.ndarray) -> np.ndarray:
+    """The log odds of each length, from the first bases of inserts on the written strand.
+
+    An insert spells a number below 2**capacity, which is between a half and all of what its bases
+    could spell. That share depends on the length, and bounds the first bases. It repeats every 57 nt.
+    """
+    rows = np.flatnonzero(inserts.lengths >= _PREFIX)
+    prefixes = inserts.spans(rows, 0, _PREFIX).bases.reshape(-1, _PREFIX)
+    prefixes, copies = np.unique(prefixes, axis=0, return_counts=True)
+    if (copies > 1).sum() > len(copies) / 4:  # Then those seen once are likely errors.
+        prefixes = prefixes[copies > 1]
+    values, top = runlimit.PLACE_VALUES, runlimit.MAX_LENGTH
+    shares = runlimit.digits(prefixes) @ [values[top - 1 - i] / values[top] for i in range(_PREFIX)]
+    bounds = np.array([2 ** runlimit.capacity(length) / values[length] for length in lengths])
+    return np.log(0.99 * (shares[:, None] < bounds) / bounds + 0.01).sum(axis=0)

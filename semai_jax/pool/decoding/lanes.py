@@ -1,0 +1,99 @@
+"""The reads of a run that have one pair of primers."""
+
+import numpy as np
+
+from semai_jax.dna.edits import find_pattern
+from semai_jax.dna.ragged import Reads
+from semai_jax.pool.decoding.decode import Backlog, work_through
+from semai_jax.pool.decoding.heads import Trust
+from semai_jax.pool.decoding.inserts import take_in_clusters
+from semai_jax.pool.decoding.ledger import Ledger
+from semai_jax.pool.primers import Primers
+from semai_jax.pool.trim import find_primers, split
+
+_PROBED = 64  # Reads of each batch that show whether many hold several oligos.
+
+
+class Lane:
+    """Cuts inserts out of raw reads, and holds those that are unexplained."""
+
+    def __init__(self, ledger: Ledger, primers: Primers, *, oriented: bool = False) -> None:
+        """Unless `oriented`, the primers may be those of the other strand."""
+        self.primers = primers
+        self.backlog = Backlog()
+        self.whole = 0  # Reads that had both primers...
+        self.halves = 0  # ...and only one.
+        self._ledger = ledger
+        self._oriented = oriented
+
+    def take(self, batch: Reads) -> Reads:
+        """Keeps the inserts of the reads that have both primers, and returns the other reads."""
+        found = find_primers(self._split(batch), self.primers)
+        present = found.present
+        whole = present[:, 0] & present[:, 1]
+        self.halves += int((present[:, 0] != present[:, 1]).sum())
+        self._add(found.whole(whole))
+        return found.batch.where(~whole)
+
+    def take_doubtful(self, strays: Reads) -> Reads:
+        """Like `take`, for a run so noisy that many reads' primers were passed over."""
+        if not self.whole or len(self.backlog) < self.whole / 2:
+            return strays
+        found = find_primers(strays, self.primers)
+        likely = found.likely
+        if likely.sum() > 5 * self.whole:
+            return strays
+        self._add(found.whole(likely))
+        return strays.where(~likely)
+
+    def work(self, *, last: bool) -> None:
+        if not self._oriented:
+            self._orient(last)
+        if self._oriented:
+            self.backlog.add(work_through(self._ledger, self.backlog.drain(), last=last))
+
+    def flanked(self) -> Reads:
+        """The backlog, with the primers put back on."""
+        inserts, ends = (
+            self.backlog.reads,
+            Reads.from_texts([self.primers.left, self.primers.right]),
+        )
+        left, right = (ends.take(np.full(len(inserts), side)) for side in (0, 1))
+        return Reads.joined(left, Reads(inserts.bases, inserts.offsets), right)
+
+    def has(self, primers: Primers) -> bool:
+        """Whether these are its primers, on either strand, or the inner ends of them."""
+        own = Reads.from_texts([f"{self.primers.left}NNNNNNNN{self.primers.right}"]).both_strands()
+        inner = f"{primers.left[-12:]}AAAAAAAA{primers.right[:12]}"
+        return len(find_pattern(own, inner, 8 + 2)[0]) > 0
+
+    def _add(self, inserts: Reads) -> None:
+        self.whole += len(inserts)
+        self.backlog.add(self._ledger.unexplained(inserts))
+
+    def _split(self, batch: Reads) -> Reads:
+        probe = batch.sample(_PROBED)
+        if len(split(probe, self.primers)) > len(probe):
+            return split(batch, self.primers)
+        long = batch.lengths > 1.4 * min(np.median(probe.lengths), 400)
+        if not long.any():
+            return batch
+        return Reads.concatenate([batch.where(~long), split(batch.where(long), self.primers)])
+
+    def _orient(self, last: bool) -> None:
+        """Tries both strands, with ever more effort, until one gives an oligo."""
+        ledger = self._ledger
+        for effort in ("singly", "easy", "hard")[: 2 + last]:
+            for _ in range(2):
+                inserts, before = self.backlog.drain(), ledger.progress
+                if effort == "singly":
+                    ledger.offer_and_mend(inserts, Trust.EXACT)
+                    rest = ledger.unexplained(inserts)
+                else:
+                    rest = inserts.where(~take_in_clusters(ledger, inserts, last=effort == "hard"))
+                if ledger.progress > before or len(rest) < len(inserts):
+                    self._oriented = True
+                    self.backlog.add(rest)
+                    return
+                self.primers = Primers(*self.primers.other_strand)
+                self.backlog.add(inserts.other_strand())

@@ -1,0 +1,239 @@
+"""A sequencing run's raw reads -> entries, whatever primers they have and whatever state they are in.
+
+Reads with a known pair of primers go to that pair's lane. The others are strays. They are searched
+for more primers, and then tried as inserts that have lost theirs. Only if something is still wanted
+after that do the slow steps of `salvage` begin.
+"""
+
+import logging
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from semai_jax.dna.ragged import Reads
+from semai_jax.pool.cluster import label_reads
+from semai_jax.pool.decoding import decode, salvage
+from semai_jax.pool.decoding.causes import Cause, Evidence, cause_of_failure
+from semai_jax.pool.decoding.decode import Backlog, Decoded
+from semai_jax.pool.decoding.heads import Trust
+from semai_jax.pool.decoding.inserts import take_in_clusters
+from semai_jax.pool.decoding.lanes import Lane
+from semai_jax.pool.decoding.ledger import Ledger, UnreadablePool
+from semai_jax.pool.decoding.likeness import SAMPLE, likeness
+from semai_jax.pool.flanks import discover_primers
+from semai_jax.pool.format.description import MIN_INSERT_LENGTH
+from semai_jax.pool.format.runlimit import MAX_LENGTH
+from semai_jax.pool.primers import DEFAULT, Primers
+from semai_jax.pool.reads.tally import RunTally
+from semai_jax.pool.trim import clip_adapters, clip_tails, find_primers
+
+_log = logging.getLogger(__name__)
+
+FAIR_SHARE = 0.02  # Of the reads, beyond the error rate: more must not go unexplained in silence.
+
+_WORTH_SALVAGE = 0.005
+_MAX_FOREIGN_BASES = 1 << 29  # Strays that show no sign of a pool are held only up to this.
+
+
+class DecodedRun(NamedTuple):
+    decoded: Decoded
+    reads: int
+    reads_with_primers: int  # A read of several oligos counts once for each.
+    primers: list[Primers]  # The pairs that were found, as on the written strand if that is known.
+    cause: Cause | None  # Why not everything came back.
+
+
+def decode_run(
+    batches: Iterable[Reads], hints: Sequence[Primers] = (), tally: RunTally | None = None
+) -> DecodedRun:
+    """Finds every pool among raw reads, and recovers all that it can of each.
+
+    Args:
+      batches: from `read_batches`.
+      hints: primers that may be there, in either order and on either strand.
+      tally: what `read_batches` fills in.
+    """
+    run, limit = _Run(), decode.FIRST_BACKLOG
+    for batch in batches:
+        hints = [hint for hint in hints if not run.try_hint(hint, batch)]
+        run.sort(batch)
+        if run.waiting >= limit:
+            run.work(last=False)
+            limit = decode.next_limit(run.ledger, limit, run.waiting)
+    run.work(last=True)
+    tally = tally or RunTally()
+    mates = tally.mate_lengths if tally.pairs_joined > tally.pairs / 4 else None
+    run.salvage(mates)
+    return run.result(mates)
+
+
+class _Run:
+    def __init__(self) -> None:
+        self.ledger = Ledger()
+        self._lanes = [Lane(self.ledger, DEFAULT, oriented=True)]
+        self._strays = Backlog()
+        self._reads = 0
+
+    @property
+    def waiting(self) -> int:
+        return len(self._strays) + sum(len(lane.backlog) for lane in self._lanes)
+
+    def try_hint(self, hint: Primers, batch: Reads) -> bool:
+        """Opens a lane for the reading of the hint that the batch has, if it has one."""
+        sample = batch.sample(SAMPLE // 4)
+        readings = hint.readings()
+        ends = np.array([find_primers(sample, pair).present.sum() for pair in readings])
+        if ends.max() <= len(sample) / 100:
+            return False
+        self._open_lane(readings[ends.argmax()], first=True)
+        return True
+
+    def sort(self, batch: Reads) -> None:
+        self._reads += len(batch)
+        for lane in self._lanes:
+            if batch:
+                batch = lane.take(batch)
+        self._strays.add(batch)
+
+    def work(self, *, last: bool) -> None:
+        for lane in self._lanes:
+            lane.work(last=last)
+        if len(self._strays) < (1 if last else decode.FIRST_BACKLOG // 16):
+            return
+        self._strays.add(self.ledger.unexplained(self._strays.drain(), anywhere=True))
+        for primers in discover_primers(self._strays.reads):
+            if lane := self._open_lane(primers):
+                lane.work(last=last)
+        self._take_bare(last)
+
+    def salvage(self, mates: tuple[int, int] | None) -> None:
+        whole, halves = (sum(getattr(lane, n) for lane in self._lanes) for n in ("whole", "halves"))
+        in_parts = halves > 2 * whole + self._reads / 50 or (mates and whole > self._reads / 4)
+        for assembling in (True, False) if in_parts else (False, True):
+            if not self.waiting or not self._wants_more():
+                return
+            if assembling:
+                self._take_pieces(mates)
+            else:
+                self._take_noisy()
+
+    def result(self, mates: tuple[int, int] | None) -> DecodedRun:
+        ledger = self.ledger
+        decoded = decode.result(ledger, self._inserts() if ledger.unfinished() else _NO_READS)
+        if ledger.pools and not ledger.wanted_lengths and not ledger.refused:
+            noise = max(pool.report.error_rate for pool in decoded.pools)
+            if (count := self._of_other_pools(FAIR_SHARE + noise)) > 0:
+                reason = f"about {count:,.0f} reads look like another pool's, which did not open"
+                decoded.unreadable.append(UnreadablePool(None, reason))
+        lanes = sorted(self._lanes, key=lambda lane: -(lane.whole + lane.halves))
+        cause = None
+        if ledger.wanted_lengths or not (ledger.pools or ledger.refused):
+            evidence = Evidence(
+                pools=[pool.report for pool in decoded.pools],
+                sample=clip_adapters(self._pieces().sample(5 * SAMPLE)),
+                primers=lanes[0].primers,
+                mates=mates,
+                has_head=bool(ledger.heads.unopened),
+            )
+            cause = cause_of_failure(evidence)
+        return DecodedRun(
+            decoded=decoded,
+            reads=self._reads,
+            reads_with_primers=sum(lane.whole for lane in lanes) + lanes[0].halves,
+            primers=[
+                lane.primers for lane in lanes if lane.whole + lane.halves > self._reads / 400
+            ],
+            cause=cause,
+        )
+
+    def _open_lane(self, primers: Primers, *, first: bool = False) -> Lane | None:
+        if any(lane.has(primers) for lane in self._lanes):
+            return None
+        lane = Lane(self.ledger, primers)
+        self._lanes.insert(0 if first else len(self._lanes), lane)
+        if self._strays:
+            self._strays.add(lane.take(self._strays.drain()))
+        return lane
+
+    def _take_bare(self, last: bool) -> None:
+        """Tries the strays as inserts on either strand, or drops them if they are many and foreign."""
+        ledger, strays = self.ledger, self._strays.drain()
+        if likeness(strays.sample(16 * SAMPLE)).is_clear or len(strays) < SAMPLE // 16:
+            strays = clip_adapters(strays)
+            fitting = (strays.lengths > 0.8 * MIN_INSERT_LENGTH) & (
+                strays.lengths < 1.2 * MAX_LENGTH
+            )
+            both, before = strays.where(fitting).both_strands(), ledger.progress
+            ledger.offer_and_mend(both, Trust.EXACT)
+            used = ledger.absorb(both).reshape(2, -1).any(axis=0)
+            if (last or len(both) >= decode.FIRST_BACKLOG) and not used.all():
+                rest = both.where(~np.tile(used, 2))
+                used[~used] = take_in_clusters(ledger, rest, last=last).reshape(2, -1).any(axis=0)
+            fitting[fitting] = used
+            strays = strays.where(~fitting)
+            if ledger.progress > before:
+                strays = ledger.unexplained(strays, anywhere=True)
+        elif len(strays.bases) > _MAX_FOREIGN_BASES and not last:
+            strays = strays.sample(SAMPLE)
+        self._strays.add(strays)
+
+    def _wants_more(self) -> bool:
+        ledger = self.ledger
+        if ledger.wanted_lengths or not (ledger.pools or ledger.refused):
+            return True
+        return not ledger.refused and self._of_other_pools(_WORTH_SALVAGE) > 0
+
+    def _of_other_pools(self, least_share: float) -> float:
+        """How many reads look like a pool's but are of none that is known, if that is this many."""
+        least = least_share * self._reads
+        if self.waiting <= least:
+            return 0
+        sample = self._inserts().sample(SAMPLE)
+        scale = self.waiting / len(sample)
+
+        def count(reads: Reads) -> float:
+            found = likeness(reads)
+            return scale * found.reads if found.is_clear and scale * found.reads > least else 0
+
+        if not count(sample):
+            return 0
+        sample = sample.where(~self.ledger.resembles_known(sample))
+        sample = sample.where(~self.ledger.are_noisy_copies(sample))
+        # Many copies of one foreign sequence, such as an adapter, may happen to have no long run.
+        distinct = np.unique(label_reads(sample, either_strand=True), return_index=True)[1]
+        return count(sample) if likeness(sample.take(distinct)).is_clear else 0
+
+    def _inserts(self) -> Reads:
+        return Reads.concatenate(backlog.reads for backlog in self._backlogs)
+
+    def _pieces(self) -> Reads:
+        strays = self._strays.reads
+        flanked = [lane.flanked() for lane in self._lanes]
+        return Reads.concatenate([*flanked, Reads(strays.bases, strays.offsets)])
+
+    @property
+    def _backlogs(self) -> list[Backlog]:
+        return [*(lane.backlog for lane in self._lanes), self._strays]
+
+    def _take_noisy(self) -> None:
+        _log.info("%s reads are left; comparing them as very noisy ones", f"{self.waiting:,}")
+        for lane in self._lanes:
+            self._strays.add(lane.take_doubtful(self._strays.drain()))
+        self._drop(salvage.take_noisy(self.ledger, self._inserts()))
+
+    def _take_pieces(self, mates: tuple[int, int] | None) -> None:
+        _log.info("%s reads are left; assembling them as parts of oligos", f"{self.waiting:,}")
+        self._strays.add(clip_tails(clip_adapters(self._strays.drain())))
+        primers = [lane.primers for lane in self._lanes if lane.whole + lane.halves]
+        self._drop(salvage.take_pieces(self.ledger, self._pieces(), primers, mates))
+
+    def _drop(self, used: NDArray[np.bool_]) -> None:
+        """Takes reads out of the backlogs, given one flag for each read of them all."""
+        for backlog in self._backlogs:
+            own, used = used[: len(backlog)], used[len(backlog) :]
+            backlog.add(backlog.drain().where(~own))
+
+
+_NO_READS = Reads.from_texts([])
