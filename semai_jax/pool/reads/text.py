@@ -52,7 +52,7 @@ def unzipped(name: str, start: bytes, file: IO[bytes], size: int) -> Iterator[by
         held += len(text)
         unpacked += len(text)
         if unpacked > max(_FREE_BYTES, _MAX_INFLATION * packed):
-            raise InputError(
+            raise NotReadsError(
                 f"{name} unzips to over {_MAX_INFLATION} times its size, which no run of reads does"
             )
         if held >= size:
@@ -122,12 +122,12 @@ def with_end(chunks: Iterator[bytes]) -> Iterator[tuple[bytes, bool]]:
 def check_limits(name: str, lines: int, size: int, unfinished: bytes) -> None:
     """Refuses text that would cost far more than any reads of its `size`, in bytes, would."""
     if len(unfinished) > MAX_RECORD_BYTES:
-        raise InputError(
+        raise NotReadsError(
             f"{name}, line {lines + 1}: a record is over {MAX_RECORD_BYTES >> 20} MB, "
             "which no read is"
         )
     if lines > max(_FREE_LINES, size / _MIN_LINE_BYTES):
-        raise InputError(
+        raise NotReadsError(
             f"{name} has over {_FREE_LINES:,} lines, nearly all blank or too short for reads"
         )
 

@@ -286,6 +286,7 @@ def test_a_nanopore_folder(tmp_path, save, caplog):
     save("read_id\tlength\n" + "r1\t200\n" * 99, "sequencing_summary.txt")
     save("barcode,sequence\nbarcode01,AAGAAAGTTGTCGGTGTCTTTGTG\n", "sample_sheet.csv")
     save("<html>A run</html>", "report.html")
+    save(gzip.compress(b"{" + b"0," * (1 << 25), 1), "report.json.gz")
     everything = [read for reads in chunks for read in reads]
     assert load(tmp_path).texts() == everything
     assert caplog.text.count("passed over") == 1
