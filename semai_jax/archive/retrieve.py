@@ -42,7 +42,7 @@ class RetrieveReport:
             f"Read {self.reads:,} reads: {self.reads_with_primers:,} have primers, "
             f"and {self.reads_used:,} were used."
         ]
-        if max(self.reads_with_primers, self.reads_used) > self.reads:
+        if self.reads_with_primers > self.reads:
             opening.append("Reads of several oligos were split, and count once for each.")
         opening += [f"Primers   {pair}" for pair in self.primers if pair != str(DEFAULT)]
         if self.cause and not self.complete:

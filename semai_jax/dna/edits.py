@@ -70,7 +70,7 @@ def edit_distance(first: Bases, second: Bases, flipped: bool, limit: int) -> int
         equal = ~unlike & present & Word(-np.int64(code != N))
         diagonal, more, fewer = _step(equal, rises, falls)
         rises, falls = fewer | ~((diagonal >> _ONE) | more), (diagonal >> _ONE) & more
-        edits += np.int64(~(diagonal >> goal) & _ONE)
+        edits += int(np.int64(~(diagonal >> goal) & _ONE))
         if edits > limit:
             break
     return edits

@@ -35,7 +35,9 @@ class Neighbours(NamedTuple):
     closeness: NDArray[np.float64]  # Standard deviations nearer than unrelated sequences are.
 
     def where(self, kept: NDArray[np.bool_] | Indices) -> "Neighbours":
-        return Neighbours(*(column[kept] for column in self))
+        return Neighbours(
+            self.query[kept], self.read[kept], self.flipped[kept], self.closeness[kept]
+        )
 
 
 class _Table(NamedTuple):
@@ -84,9 +86,9 @@ class WordIndex:
 
 
 @inlined
-def roll(forward: int, backward: int, base: np.uint8, word: int) -> tuple[int, int]:
+def _roll(forward: int, backward: int, base: np.uint8, word: int) -> tuple[int, int]:
     """Moves a word, and the same word on the other strand, on by one base."""
-    code = (np.int64(base) - 1) & 3
+    code = (int(np.int64(base)) - 1) & 3
     return (forward << 2 | code) & (1 << 2 * word) - 1, backward >> 2 | (3 - code) << 2 * word - 2
 
 
@@ -104,7 +106,7 @@ def _fill(table: _Table) -> None:
         for read in range(len(offsets) - 1):
             sequence, forward, backward = bases[offsets[read] : offsets[read + 1]], 0, 0
             for at in range(len(sequence)):
-                forward, backward = roll(forward, backward, sequence[at], word)
+                forward, backward = _roll(forward, backward, sequence[at], word)
                 if at + 1 < word:
                     continue
                 key, flipped = min(forward, backward), backward < forward
@@ -142,7 +144,7 @@ def _search(
         drift = int(0.55 * _PLACES / max(len(query), 1) ** 0.5)
         forward = backward = count = trials = 0
         for at in range(len(query)):
-            forward, backward = roll(forward, backward, query[at], word)
+            forward, backward = _roll(forward, backward, query[at], word)
             key, turned = min(forward, backward), backward < forward
             if at + 1 < word or starts[key + 1] - starts[key] > _CROWDED:
                 continue

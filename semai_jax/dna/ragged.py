@@ -98,7 +98,7 @@ class Reads:
         starts, stops = self.offsets[:-1][chosen], self.offsets[1:][chosen]
         return self.cut(starts, stops, np.zeros(len(chosen), bool) if flipped is None else flipped)
 
-    def spans(self, rows: Indices, starts: ArrayLike, stops: ArrayLike) -> "Reads":
+    def spans(self, rows: Indices, starts: Indices | int, stops: Indices | int) -> "Reads":
         """Copies a stretch of each of these reads, counted from the read's own start."""
         origins = self.offsets[rows]
         return self.cut(origins + starts, origins + stops, np.zeros(len(rows), bool))

@@ -76,7 +76,7 @@ class Assembler:
 
 @inlined
 def _pushed(context: int, base: np.uint8) -> int:
-    return (context >> 2 | np.int64(base - A & 3) << _TOP - 2) & -(1 << _LOW_BITS)
+    return int((context >> 2 | np.int64(base - A & 3) << _TOP - 2) & -(1 << _LOW_BITS))
 
 
 @inlined
@@ -97,10 +97,8 @@ def _matching(context: int, entry: int, known: int) -> int:
 
 @inlined
 def _place(graph: _Graph, context: int) -> int:
-    low, high = (
-        graph.directory[context >> graph.shift],
-        graph.directory[(context >> graph.shift) + 1],
-    )
+    bucket = context >> graph.shift
+    low, high = graph.directory[bucket], graph.directory[bucket + 1]
     while low < high:
         middle = (low + high) // 2
         if graph.entries[middle] < context:

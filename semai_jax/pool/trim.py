@@ -64,6 +64,13 @@ class Found(NamedTuple):
         flipped = self.flipped[kept]
         return Trimmed(self.batch.cut(starts[kept], stops[kept], flipped), kept, flipped)
 
+    def halves(self) -> tuple[Reads, NDArray[np.bool_], NDArray[np.bool_]]:
+        """What `trim` gives, and whether each had the left primer, and the right one."""
+        present = self.present
+        inserts, source, flipped = self.cut(present)
+        has_left, has_right = np.where(flipped[:, None], present[source, ::-1], present[source]).T
+        return inserts, has_left, has_right
+
     def whole(self, chosen: NDArray[np.bool_]) -> Reads:
         """The inserts of the chosen reads, with both ends cut."""
         return self.cut(np.column_stack([chosen, chosen])).inserts

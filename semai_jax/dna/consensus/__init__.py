@@ -129,7 +129,8 @@ def _usable(clusters: Clusters, length: int | None, model: ErrorModel | None = N
     """Keeps each cluster's reads nearest the length, or its own mean, and drops hopeless ones."""
     if length is not None and not 1 <= length <= MAX_LENGTH:
         raise UsageError(f"the length must be 1 to {MAX_LENGTH}, not {length}")
-    most = MAX_NOISY_READS if model and model.error_rate > _NOISY else MAX_READS
+    may_be_noisy = model.error_rate > _NOISY if model else length is None
+    most = MAX_NOISY_READS if may_be_noisy else MAX_READS
     owner = clusters.owners
     target = length or np.rint(clusters.mean_lengths).astype(np.int64)[owner]
     misfit = np.abs(clusters.lengths - target)

@@ -268,11 +268,12 @@ def search(job: Search, beam: Beam, strands: Bases, costs: Reals) -> float:
         costs[rank] = np.inf
     beam.kept[0, 0], beam.words[0, 0], beam.scores[0, 0] = 0, 0, 1.0
     cut, ceiling = np.exp(-job.margin), job.gain**job.reads
-    size, level, other_length = 1, 0.0, np.inf
+    size, level, other_length, ending = 1, 0.0, np.inf, False
     for place in range(job.length + _SLACK):
         _follow_leader(job, beam, place & 1, size)
         size = _merge(job, beam, place, _extend(job, beam, place, size, cut, ceiling), cut)
-        if place + 1 < job.length - _SLACK and not (job.any_length and _near_ends(job)):
+        ending = ending or place + 1 >= job.length - _SLACK or (job.any_length and _near_ends(job))
+        if not ending:
             continue
         side = ~place & 1
         for arc in beam.kept[side, :size]:

@@ -57,6 +57,10 @@ def calibrate(clusters: Clusters, length: int, *, any_length: bool = False) -> E
     for budget in _ROUNDS:
         part = sample(budget, _MIN_READS)
         strands = reconstruct(part, length, model, effort, 1).strands[:, 0]
+        if any_length:  # A search that lost its way writes far too much, and would teach deletions.
+            stretch = np.count_nonzero(strands, axis=1) / part.mean_lengths
+            sound = np.flatnonzero(stretch <= np.quantile(stretch, 0.25) + 0.05)
+            part, strands = part.take(sound), strands[sound]
         drawn = draw_alignments(part, np.ascontiguousarray(strands), model)
         everyone = np.ones(len(drawn.counts))
         causal, at_quality = _tally(drawn, CAUSAL_ROW, everyone)

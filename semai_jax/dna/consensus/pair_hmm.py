@@ -153,6 +153,8 @@ def advance(
     changed = changed + deleted * rates[_DELETED + SUBSTITUTE]
     changed = changed + inserted * rates[_INSERTED + SUBSTITUTE]
     dropped = calm * rates[_CALM + DELETE] + noisy * rates[_NOISY + DELETE]
+    # A poor base makes a gap likelier, but not each base of it: the read would stay there for ever.
+    dropped = dropped * load(values, at + _DELETION_ODDS * stride)
     dropped = dropped + deleted * rates[_DELETED + DELETE]
     substitutes = a * rates[SUBSTITUTES] + c * rates[SUBSTITUTES + 1]
     substitutes = substitutes + g * rates[SUBSTITUTES + 2] + t * rates[SUBSTITUTES + 3]
@@ -162,7 +164,7 @@ def advance(
     matches = load(values, at + base * stride)
     calm = to_calm * matches * scale
     noisy = (to_noisy * matches + changed * substitutes) * scale + _JUMP
-    deleted = shift(dropped * load(values, at + _DELETION_ODDS * stride), -1) * scale
+    deleted = shift(dropped, -1) * scale
     store(rows, new + CALM * LANES, calm)
     store(rows, new + NOISY * LANES, noisy)
     store(rows, new + DELETED * LANES, deleted)

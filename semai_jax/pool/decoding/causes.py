@@ -4,8 +4,9 @@ import dataclasses
 from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from semai_jax.dna.ragged import Clusters, Reads
+from semai_jax.dna.ragged import Clusters, Indices, Reads
 from semai_jax.pool.cluster import label_reads
 from semai_jax.pool.decoding.likeness import likeness
 from semai_jax.pool.decoding.report import MOSTLY_PARTIAL, TOO_NOISY, PoolReport
@@ -63,6 +64,8 @@ def cause_of_failure(evidence: Evidence) -> Cause:
             return cause
     elif has_primers and found.costs[ends == 2].mean() > 0.2:
         return Cause("too noisy", "the reads are too noisy for their number; more of them may help")
+    elif not has_primers and likeness(own).reads < len(own) / 3:
+        return Cause("too noisy", "the reads are very noisy, or else mostly foreign, and too few")
     return _too_few(own, has_primers)
 
 
@@ -70,9 +73,7 @@ def _of_shortfall(pool: PoolReport, sample: Reads) -> Cause:
     if pool.partial_share >= MOSTLY_PARTIAL:
         if not _have_one_length(sample):
             return _broken(sample, "too few of the pieces overlap")
-        return Cause(
-            "too short", "the reads are shorter than the oligos, and too few of them overlap"
-        )
+        return Cause("too short", "the reads are too short: too few of them overlap")
     if pool.error_rate >= TOO_NOISY:
         return Cause("too noisy", f"the reads are too noisy, with {pool.error_rate:.0%} errors")
     if pool.more_sequencing_would_help is False:
@@ -107,16 +108,15 @@ def _too_few(reads: Reads, has_primers: bool) -> Cause:
 
 def _unread_middle(found: Found, evidence: Evidence) -> Cause | None:
     """For reads of one length that come in from the primers, and may never meet."""
-    primers, (inserts, source, flipped) = evidence.primers, found.cut(found.present)
-    ends = found.present[source]
-    has_left, has_right = np.where(flipped[:, None], ends[:, ::-1], ends).T
+    primers, (inserts, has_left, has_right) = evidence.primers, found.halves()
     flanks = len(primers.left) + len(primers.right)
     if evidence.mates:
         reach, form = sum(evidence.mates) - flanks, "mates of {} and {} nt".format(*evidence.mates)
     else:
         sides = [side for side in (has_left, has_right) if side.mean() > 0.1]
         reach = int(sum(np.median(inserts.lengths[side]) for side in sides))
-        form = f"{np.median(found.batch.lengths[source]):.0f} nt from {len(sides)} of the 2 ends"
+        length = np.median(found.batch.lengths[found.present.any(axis=1)])
+        form = f"{length:.0f} nt from {'either end' if len(sides) == 2 else 'one end'}"
 
     # Which primer is the left one is not always known.
     lengths = np.arange(max(reach - 20, MIN_INSERT_LENGTH), runlimit.MAX_LENGTH + 1)
@@ -128,22 +128,22 @@ def _unread_middle(found: Found, evidence: Evidence) -> Cause | None:
     chances /= chances.sum()
     if chances[lengths > reach].sum() < 0.9:
         return None
-    gap = f"at least {lengths[np.cumsum(chances) > 0.05][0] - reach}"
+    gap = f"at least {max(lengths[np.cumsum(chances) > 0.05][0] - reach, 1)}"
     if chances.max() > 0.8:
         gap = f"{lengths[chances.argmax()] - reach}"
         form += f", where the oligos seem to have {oligo[chances.argmax()]} nt"
     return Cause(
         "too short",
-        f"the reads are too short ({form}): {gap.replace('at least 0', 'some')} nt of each oligo "
+        f"the reads are too short ({form}): {gap} nt of each oligo "
         "were never read; sequence with longer reads",
     )
 
 
-def _length_evidence(inserts: Reads, lengths: np.ndarray) -> np.ndarray:
+def _length_evidence(inserts: Reads, lengths: Indices) -> NDArray[np.float64]:
     """The log odds of each length, from the first bases of inserts on the written strand.
 
     An insert spells a number below 2**capacity, which is between a half and all of what its bases
-    could spell. That share depends on the length, and bounds the first bases. It repeats every 57 nt.
+    could spell. That share bounds the first bases, and depends on the length, with a period of 57.
     """
     rows = np.flatnonzero(inserts.lengths >= _PREFIX)
     prefixes = inserts.spans(rows, 0, _PREFIX).bases.reshape(-1, _PREFIX)

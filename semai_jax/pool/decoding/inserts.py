@@ -80,8 +80,7 @@ def try_candidates(
 def _guess_length(ledger: Ledger, clusters: Clusters, tried: set[int]) -> int | None:
     """The commonest new length among the largest clusters' own consensus sequences."""
     means = clusters.mean_lengths
-    # The consensus of two reads is often a base out, and would lead away from a known length.
-    voting = clusters.sizes >= (3 if ledger.wanted_lengths else 2)
+    voting = clusters.sizes > 1
     voting &= (means > 0.8 * MIN_INSERT_LENGTH) & (means < 1.1 * MAX_LENGTH)
     largest = np.argsort(-np.minimum(clusters.sizes, 12) * voting, kind="stable")[: voting.sum()]
     for start in range(0, min(len(largest), 3 * _VOTERS), _VOTERS):
@@ -90,6 +89,9 @@ def _guess_length(ledger: Ledger, clusters: Clusters, tried: set[int]) -> int | 
         lengths, weights = sequences.lengths, np.minimum(voters.sizes, 12) - 1
         votes = np.bincount(lengths, weights * could_be_oligos(sequences), MAX_LENGTH + 1)
         votes[:MIN_INSERT_LENGTH] = votes[MAX_LENGTH + 1 :] = votes[list(tried)] = 0
+        for wanted in ledger.wanted_lengths:  # Its poor clusters give lengths all around its own.
+            around = votes[int((1 - _TOLERANCE) * wanted) : int((1 + _TOLERANCE) * wanted)]
+            around *= around > 0.3 * weights.sum()
         if votes.max() > 0.04 * weights.sum():
             return int(votes.argmax())
     return None

@@ -23,12 +23,14 @@ class Lane:
         self.backlog = Backlog()
         self.whole = 0  # Reads that had both primers...
         self.halves = 0  # ...and only one.
+        self.split_off = 0  # Reads gained by cutting those of several oligos apart.
         self._ledger = ledger
         self._oriented = oriented
 
     def take(self, batch: Reads) -> Reads:
         """Keeps the inserts of the reads that have both primers, and returns the other reads."""
         found = find_primers(self._split(batch), self.primers)
+        self.split_off += len(found.batch) - len(batch)
         present = found.present
         whole = present[:, 0] & present[:, 1]
         self.halves += int((present[:, 0] != present[:, 1]).sum())

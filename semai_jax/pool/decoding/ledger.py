@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from semai_jax.dna.neighbours import WordIndex
-from semai_jax.dna.ragged import Clusters, Reads, counted_out
+from semai_jax.dna.ragged import Reads, counted_out
 from semai_jax.errors import InputError
 from semai_jax.pool.decoding.atlas import Traced
 from semai_jax.pool.decoding.heads import HeadFinder, Trust
@@ -48,6 +48,11 @@ class Ledger:
         """Those of the pools that are surely there, and that still lack oligos."""
         opened = {pool.description.length for pool in self.unfinished()}
         return opened | {name.length for name in self.heads.unopened}
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether a pool has been found, and no pool that is known to be there lacks oligos."""
+        return bool(self.pools or self.refused) and not self.wanted_lengths
 
     @property
     def progress(self) -> int:
@@ -106,19 +111,16 @@ class Ledger:
     def unexplained(self, reads: Reads, *, anywhere: bool = False) -> Reads:
         return reads.where(~self.absorb(reads, anywhere=anywhere))
 
-    def absorb_clusters(self, clusters: Clusters, sequences: Reads) -> NDArray[np.bool_]:
-        """Like `absorb`, for the members of clusters whose sequences are known oligos."""
-        absorbed = np.zeros(len(clusters), bool)
+    def absorb_by_proxy(self, reads: Reads, proxies: Reads) -> NDArray[np.bool_]:
+        """Like `absorb`, for noisy reads that each have a clean proxy, on their own strand."""
+        absorbed = np.zeros(len(reads), bool)
         for pool in self.pools:
-            for turned in (False, True):
-                traced = pool.trace(
-                    sequences.other_strand() if turned else sequences, anywhere=True
-                )
-                rows = np.where(absorbed, -1, traced.rows)[clusters.owners]
-                members = clusters.reads.take(clusters.members, np.full(len(rows), turned))
-                pool.count(members, Traced.inexact(rows), anywhere=False)
-                absorbed |= traced.rows >= 0
-        return absorbed[clusters.owners]
+            for _ in range(2):
+                rows = np.where(absorbed, -1, pool.trace(proxies, anywhere=True).rows)
+                pool.count(reads, Traced.inexact(rows), anywhere=False)
+                absorbed |= rows >= 0
+                reads, proxies = reads.other_strand(), proxies.other_strand()
+        return absorbed
 
     def are_noisy_copies(self, reads: Reads) -> NDArray[np.bool_]:
         """Which reads are of known oligos, but with too many errors for `absorb`. It is slower."""

@@ -66,7 +66,7 @@ def would_more_help(
 
 
 def _weigh(counts: Indices, written: int, enough: int) -> tuple[Reals, Reals]:
-    """Each likely explanation's probability, and the share of unread oligos that it puts in reach."""
+    """Each likely explanation's probability, and the share of unread oligos in its reach."""
     # Reads per oligo are binned, finely where they are few.
     tops = np.unique(np.rint(np.geomspace(1, max(counts.max(), 2), 24)))
     observed = np.bincount(np.searchsorted(tops, counts), minlength=len(tops))

@@ -19,7 +19,8 @@ from semai_jax.pool.simulation.profiles import reads_per_oligo
 MOSTLY_PARTIAL = 0.25  # With more of the reads partial, their counts say little of the oligos.
 TOO_NOISY = 0.32  # More reads of an oligo no longer make up for this many errors.
 
-_ANCHOR = 8
+_ANCHOR = 8  # Matching bases in a row, which chance seldom gives.
+_ASTRAY = 80  # Bases with no anchor, which errors seldom give.
 _ADVICE = {
     True: "more sequencing would help",
     False: "they seem to be absent from the sample, so more sequencing would not help",
@@ -118,18 +119,20 @@ def summarise(recovery: Recovery, ledger: Ledger, undecoded: Reads) -> PoolRepor
 
 
 def _compared(insert: Bases, sampled: Sampled) -> tuple[str, str]:
-    """An insert and its read; or, for a partial read, the stretches of them that correspond."""
+    """An insert and its read, without any end at which the read stops short or goes astray."""
     ours, theirs = to_text(insert), to_text(sampled.read)
-    if sampled.shift is None:
-        return ours, theirs
-    theirs = theirs[max(-sampled.shift, 0) :]
-    ours = ours[max(sampled.shift, 0) :][: len(theirs)]
-    blocks = Levenshtein.editops(ours, theirs[: len(ours)]).as_matching_blocks()
-    anchors = [block for block in blocks if block.size >= _ANCHOR]
-    if not anchors:
-        return "", ""
-    first, last = anchors[0], anchors[-1]
-    return ours[first.a : last.a + last.size], theirs[first.b : last.b + last.size]
+    if sampled.shift is not None:
+        theirs = theirs[max(-sampled.shift, 0) :]
+        ours = ours[max(sampled.shift, 0) :][: len(theirs)]
+        theirs = theirs[: len(ours)]
+    for _ in range(2):  # Once for each end.
+        blocks = Levenshtein.editops(ours, theirs).as_matching_blocks()
+        if anchor := next((block for block in blocks if block.size >= _ANCHOR), None):
+            least, most = sorted((anchor.a, anchor.b))
+            if sampled.shift is not None or most > 1.4 * least + 5 or least > _ASTRAY:
+                ours, theirs = ours[anchor.a :], theirs[anchor.b :]
+        ours, theirs = ours[::-1], theirs[::-1]
+    return ours, theirs
 
 
 def _would_more_help(

@@ -1,4 +1,4 @@
-"""A sequencing run's raw reads -> entries, whatever primers they have and whatever state they are in.
+"""A sequencing run's raw reads -> entries, whatever their primers and their state.
 
 Reads with a known pair of primers go to that pair's lane. The others are strays. They are searched
 for more primers, and then tried as inserts that have lost theirs. Only if something is still wanted
@@ -104,12 +104,13 @@ class _Run:
             return
         self._strays.add(self.ledger.unexplained(self._strays.drain(), anywhere=True))
         for primers in discover_primers(self._strays.reads):
-            if lane := self._open_lane(primers):
-                lane.work(last=last)
+            if opened := self._open_lane(primers):
+                opened.work(last=last)
         self._take_bare(last)
 
     def salvage(self, mates: tuple[int, int] | None) -> None:
-        whole, halves = (sum(getattr(lane, n) for lane in self._lanes) for n in ("whole", "halves"))
+        whole = sum(lane.whole for lane in self._lanes)
+        halves = sum(lane.halves for lane in self._lanes)
         in_parts = halves > 2 * whole + self._reads / 50 or (mates and whole > self._reads / 4)
         for assembling in (True, False) if in_parts else (False, True):
             if not self.waiting or not self._wants_more():
@@ -122,14 +123,15 @@ class _Run:
     def result(self, mates: tuple[int, int] | None) -> DecodedRun:
         ledger = self.ledger
         decoded = decode.result(ledger, self._inserts() if ledger.unfinished() else _NO_READS)
-        if ledger.pools and not ledger.wanted_lengths and not ledger.refused:
+        if ledger.is_settled and not ledger.refused:
             noise = max(pool.report.error_rate for pool in decoded.pools)
             if (count := self._of_other_pools(FAIR_SHARE + noise)) > 0:
                 reason = f"about {count:,.0f} reads look like another pool's, which did not open"
                 decoded.unreadable.append(UnreadablePool(None, reason))
         lanes = sorted(self._lanes, key=lambda lane: -(lane.whole + lane.halves))
+        primed = sum(lane.whole for lane in lanes) + lanes[0].halves
         cause = None
-        if ledger.wanted_lengths or not (ledger.pools or ledger.refused):
+        if not ledger.is_settled:
             evidence = Evidence(
                 pools=[pool.report for pool in decoded.pools],
                 sample=clip_adapters(self._pieces().sample(5 * SAMPLE)),
@@ -141,7 +143,7 @@ class _Run:
         return DecodedRun(
             decoded=decoded,
             reads=self._reads,
-            reads_with_primers=sum(lane.whole for lane in lanes) + lanes[0].halves,
+            reads_with_primers=min(primed, self._reads + sum(lane.split_off for lane in lanes)),
             primers=[
                 lane.primers for lane in lanes if lane.whole + lane.halves > self._reads / 400
             ],
@@ -158,7 +160,7 @@ class _Run:
         return lane
 
     def _take_bare(self, last: bool) -> None:
-        """Tries the strays as inserts on either strand, or drops them if they are many and foreign."""
+        """Tries the strays as inserts on either strand, or drops them if many and foreign."""
         ledger, strays = self.ledger, self._strays.drain()
         if likeness(strays.sample(16 * SAMPLE)).is_clear or len(strays) < SAMPLE // 16:
             strays = clip_adapters(strays)
@@ -167,10 +169,10 @@ class _Run:
             )
             both, before = strays.where(fitting).both_strands(), ledger.progress
             ledger.offer_and_mend(both, Trust.EXACT)
-            used = ledger.absorb(both).reshape(2, -1).any(axis=0)
+            used = np.logical_or(*np.split(ledger.absorb(both), 2))
             if (last or len(both) >= decode.FIRST_BACKLOG) and not used.all():
                 rest = both.where(~np.tile(used, 2))
-                used[~used] = take_in_clusters(ledger, rest, last=last).reshape(2, -1).any(axis=0)
+                used[~used] = np.logical_or(*np.split(take_in_clusters(ledger, rest, last=last), 2))
             fitting[fitting] = used
             strays = strays.where(~fitting)
             if ledger.progress > before:
@@ -180,10 +182,9 @@ class _Run:
         self._strays.add(strays)
 
     def _wants_more(self) -> bool:
-        ledger = self.ledger
-        if ledger.wanted_lengths or not (ledger.pools or ledger.refused):
+        if not self.ledger.is_settled:
             return True
-        return not ledger.refused and self._of_other_pools(_WORTH_SALVAGE) > 0
+        return not self.ledger.refused and self._of_other_pools(_WORTH_SALVAGE) > 0
 
     def _of_other_pools(self, least_share: float) -> float:
         """How many reads look like a pool's but are of none that is known, if that is this many."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from semai_jax.dna.neighbours import MAX_READS
 from semai_jax.dna.ragged import Reads
@@ -23,51 +24,57 @@ _ASSEMBLIES, _ATTEMPTS = 5, 3
 _PROBED = 256  # Sequences that show whether a step is worth going on with.
 
 
-def take_noisy(ledger: Ledger, inserts: Reads) -> np.ndarray:
+def take_noisy(ledger: Ledger, inserts: Reads) -> NDArray[np.bool_]:
     """Grows clusters from inserts of either strand. Says which reads it used."""
     used = np.zeros(len(inserts), bool)
     usable = (inserts.lengths > 0.7 * MIN_INSERT_LENGTH) & (inserts.lengths < 1.5 * MAX_LENGTH)
-    for least in _SEED_SIZES:
+    for round_, least in enumerate(_SEED_SIZES):
         rows, before = np.flatnonzero(usable & ~used)[:MAX_READS], ledger.progress
-        failed: list[Grown] = []
-        clusters = plausible = 0
-        for grown in grow_clusters(inserts.take(rows), least):
-            ledger.search(grown.sequences)
-            ledger.offer_and_mend(grown.sequences.both_strands(), Trust.CONSENSUS)
-            failed.append(grown)
-            clusters += len(grown.clusters)
-            plausible += could_be_oligos(grown.sequences).sum()
-            if clusters > _PROBED and plausible < clusters / 3 and ledger.progress == before:
-                break
-        for grown in failed:
+        chunks = _grow(ledger, inserts.take(rows), least)
+        for grown in chunks:
             _try_again(ledger, grown)
-        for grown in failed:
-            used[rows[grown.sources[ledger.absorb_clusters(grown.clusters, grown.sequences)]]] = (
-                True
-            )
-        if not ledger.wanted_lengths or (ledger.progress == before and least < _SEED_SIZES[0]):
+        for grown in chunks:
+            # A read may be in several clusters, and must be counted once.
+            sources, members = np.unique(rows[grown.sources], return_index=True)
+            sources, members = sources[~used[sources]], members[~used[sources]]
+            reads, owners = grown.clusters.reads.take(members), grown.clusters.owners[members]
+            used[sources] = ledger.absorb_by_proxy(reads, grown.sequences.take(owners))
+        if ledger.is_settled or (round_ and ledger.progress == before):
             break
     return used
 
 
+def _grow(ledger: Ledger, inserts: Reads, least: int) -> list[Grown]:
+    """Offers each cluster's consensus, and gives up early if they are plainly foreign."""
+    chunks, before, clusters, plausible = [], ledger.progress, 0, 0
+    for grown in grow_clusters(inserts, least):
+        ledger.search(grown.sequences)
+        chunks.append(grown)
+        clusters += len(grown.clusters)
+        plausible += int(could_be_oligos(grown.sequences).sum())
+        if clusters > _PROBED and plausible < clusters / 50 and ledger.progress == before:
+            break
+    return chunks
+
+
 def _try_again(ledger: Ledger, grown: Grown) -> None:
-    """Now that the lengths may be known."""
-    if not ledger.wanted_lengths:
+    """Mends the consensus sequences that failed, and tries their clusters' next best."""
+    if ledger.is_settled:
         return
-    sequences = grown.sequences
+    failed = np.flatnonzero(~ledger.resembles_known(grown.sequences))
+    clusters, sequences = grown.clusters.take(failed), grown.sequences.take(failed)
     ledger.offer_and_mend(sequences.both_strands(), Trust.CONSENSUS)
     ledger.search(sequences)
-    unknown = ~ledger.resembles_known(sequences) & (grown.clusters.sizes > 2)
+    unknown = ~ledger.resembles_known(sequences) & (clusters.sizes > 2)
     for length in ledger.wanted_lengths:
         near = np.flatnonzero(unknown & (np.abs(sequences.lengths - length) <= 3))
         if len(near) and length in ledger.wanted_lengths:
-            clusters = grown.clusters.take(near)
-            try_candidates(ledger, clusters, length, grown.model, either_strand=True)
+            try_candidates(ledger, clusters.take(near), length, grown.model, either_strand=True)
 
 
 def take_pieces(
     ledger: Ledger, pieces: Reads, primers: Sequence[Primers], mates: tuple[int, int] | None
-) -> np.ndarray:
+) -> NDArray[np.bool_]:
     """Assembles oligos from reads of any part of them. Says which reads it used.
 
     Args:
@@ -85,10 +92,10 @@ def take_pieces(
             ledger.search(contigs)
             for pair in primers:
                 _mend(ledger, contigs, pair, mates if round_ < 2 else None, bridging=not attempt)
-            if ledger.pools and not ledger.wanted_lengths:
+            if ledger.is_settled:
                 break
         used[~used] = ledger.absorb(pieces.where(~used), anywhere=True)
-        if (ledger.pools and not ledger.wanted_lengths) or (round_ and ledger.progress == before):
+        if ledger.is_settled or (round_ and ledger.progress == before):
             break
     return used
 
@@ -97,9 +104,7 @@ def _mend(
     ledger: Ledger, contigs: Reads, primers: Primers, mates: tuple[int, int] | None, bridging: bool
 ) -> None:
     found = find_primers(contigs.where(~ledger.resembles_known(contigs)), primers)
-    inserts, source, flipped = found.cut(found.present)
-    ends = found.present[source]
-    has_left, has_right = np.where(flipped[:, None], ends[:, ::-1], ends).T
+    inserts, has_left, has_right = found.halves()
     whole = inserts.where(has_left & has_right)
     ledger.offer_and_mend(whole.both_strands(), Trust.CONSENSUS)
     lefts, rights = inserts.where(has_left & ~has_right), inserts.where(has_right & ~has_left)
@@ -132,5 +137,5 @@ def _mend(
 def _guess(ledger: Ledger, guesses: Iterable[Reads], until_found: bool = False) -> None:
     for inserts in guesses:
         ledger.offer(inserts.both_strands(), Trust.GUESS)
-        if ledger.pools and (until_found or not ledger.wanted_lengths):
+        if ledger.is_settled or (until_found and ledger.pools):
             return

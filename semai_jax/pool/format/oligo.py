@@ -188,7 +188,7 @@ def _find_windows(
     for row in range(len(found)):
         read, count = bases[offsets[row] : offsets[row + 1]], 0
         for stop in range(shortest, len(read) + 1):
-            # The sums of the digits after the first, which alone depends on where the window starts.
+            # The sums of the digits after the first, which alone depends on the window's start.
             low, residue = np.uint64(0), np.uint64(0)
             for place in range(min(stop, runlimit.MAX_LENGTH)):
                 start = stop - 1 - place

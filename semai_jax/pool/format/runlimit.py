@@ -53,7 +53,7 @@ def spell(bits: NDArray[np.uint8], length: int) -> Bases:
 
 def digits(bases: Bases) -> NDArray[np.uint8]:
     """Each of [count, length] bases as a step from the one before it."""
-    return (np.diff(bases, axis=1, prepend=np.uint8(A)) - np.uint8(1)) & 3
+    return (np.diff(bases, axis=1, prepend=np.uint8(A)) - np.uint8(1)) & np.uint8(3)
 
 
 def parse(bases: Bases) -> NDArray[np.uint8]:
