@@ -53,6 +53,8 @@ def calibrate(clusters: Clusters, length: int, *, any_length: bool = False) -> E
     model = prior_model(quality_counts)
     if not sample(_ROUNDS[0], _MIN_READS):
         return model
+    if any_length:
+        model = prior_model(quality_counts, noisy=True)
     effort = _EFFORT._replace(any_length=any_length)
     for budget in _ROUNDS:
         part = sample(budget, _MIN_READS)

@@ -40,7 +40,12 @@ _PRIOR = np.array(
     ]
 )
 _PRIOR_EVENTS = 20.0
+# A search that expects too few errors loses its way, and never learns better.
+_NOISY_START = [0.79, 0.0, 0.07, 0.07, 0.07]
 _MAX_ERROR_RATE = 0.9
+# The outcomes of each kind of error, and of a match, as fitted to searches at 25-33% errors. A
+# deletion counts for less than one, since several deletions often give the same read.
+_WAYS = np.array([2.0, 0.35, 5.0, 1.0])
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -57,20 +62,32 @@ class ErrorModel:
     quality_odds: Floats
 
     @functools.cached_property
-    def error_rate(self) -> float:
-        """The share of events that are errors, over the states that a long read passes through."""
+    def _errors(self) -> Counts:
+        """The shares of a long read's events that are substitutions, deletions and insertions."""
         rates = _split(self.causal.astype(float))[0].mean(axis=0)
         moves = rates @ np.eye(STATES)[_STATE_AFTER]
-        return float(np.linalg.matrix_power(moves, 64)[CALM] @ rates[:, SUBSTITUTE:].sum(axis=1))
+        return np.linalg.matrix_power(moves, 64)[CALM] @ rates[:, SUBSTITUTE:]
+
+    @property
+    def error_rate(self) -> float:
+        return float(self._errors.sum())
+
+    @property
+    def perplexity(self) -> float:
+        """In effect, how many ways a read has of going on from a known base."""
+        shares = np.append(self._errors, 1 - self.error_rate)
+        return float(np.exp(shares @ np.log(_WAYS / shares)))
 
 
-def prior_model(quality_counts: Counts) -> ErrorModel:
+def prior_model(quality_counts: Counts, *, noisy: bool = False) -> ErrorModel:
     """The model before any alignment, given how often each quality occurs."""
-    nothing = np.zeros((ROWS, COLUMNS))
+    counts = np.zeros((ROWS, COLUMNS))
+    if noisy:
+        counts[:, CALM * EVENTS : NOISY * EVENTS] = _NOISY_START
     at_quality = np.zeros((EVENTS, QUALITIES))
-    centred = estimate_table(nothing, ahead=2)[None]
+    centred = estimate_table(counts, ahead=2)[None]
     odds = estimate_quality_odds(at_quality, quality_counts)
-    return ErrorModel(estimate_table(nothing, ahead=0), centred, np.ones(1, np.float32), odds)
+    return ErrorModel(estimate_table(counts, ahead=0), centred, np.ones(1, np.float32), odds)
 
 
 def estimate_table(counts: Counts, ahead: int, pooled: Floats | None = None) -> Floats:

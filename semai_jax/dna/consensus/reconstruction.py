@@ -103,13 +103,14 @@ def reconstruct(
 
     # What an error costs, in nats.
     dissent = -float(np.log1p(-model.causal[:, CALM * EVENTS + MATCH_CALM].mean(dtype=float)))
+    perplexity = max(model.perplexity, 2.0)
 
     def work(start: int, stop: int) -> None:
         _reconstruct(
             _pack(clusters, start, stop),
             (model.causal, model.centred, model.shares, model.quality_odds),
             effort,
-            dissent,
+            (dissent, perplexity),
             pair_hmm.empty_tracks(most, longest),
             empty_beam(most, length, effort.width, count),
             _empty_way(most, length),
@@ -129,7 +130,7 @@ def _reconstruct(
     clusters: _Packed,
     model: tuple[Floats, Floats, Floats, Floats],
     effort: Effort,
-    dissent: float,
+    prices: tuple[float, float],
     tracks: Tracks,
     beam: Beam,
     way: _Way,
@@ -137,6 +138,7 @@ def _reconstruct(
 ) -> None:
     bases, qualities, read_offsets, members, offsets = clusters
     causal, centred, shares, quality_odds = model
+    dissent, perplexity = prices
     rows, origins, scores = way
     for cluster in range(len(offsets) - 1):
         reads = offsets[cluster + 1] - offsets[cluster]
@@ -144,7 +146,7 @@ def _reconstruct(
             continue
         # Hypotheses at different places in the reads compare fairly when a step is worth about
         # nothing on average: the reads together pay for the strand's base and for their errors.
-        gain = min(2 * 4 ** (1 / reads), 4.0)
+        gain = min(perplexity * 4 ** (1 / reads), 4.0)
         own = members[offsets[cluster] : offsets[cluster + 1]]
         lay_out(tracks, bases, qualities, read_offsets, own, quality_odds, gain)
         strands, costs = found.strands[cluster], found.costs[cluster]

@@ -16,10 +16,12 @@ from semai_jax.dna.ragged import Indices
 
 MORE = 20  # Times the reads.
 
-_HELPS, _HOPELESS = 0.5, 0.01  # Chances of success. Between them, the reads cannot tell.
+_HELPS, _HOPELESS = 0.5, 0.03  # Chances of success. Between them, the reads cannot tell.
 _SPREADS = np.arange(0.1, 2.01, 0.05)
 _DROPOUTS = np.concatenate([np.arange(0, 0.4, 0.005), np.arange(0.4, 1, 0.02)])
-_USUAL_DROPOUT = 0.2  # The mean of its exponential prior.
+# Before the counts are seen, all spreads up to 1.5 and dropouts up to 30% are as likely as each
+# other. Beyond those, the odds fall by e for each 0.1 and each 10%.
+_PRIOR = np.exp(-10 * (np.maximum(_SPREADS - 1.5, 0)[:, None] + np.maximum(_DROPOUTS - 0.3, 0)))
 _MOST_EVIDENCE = 4000  # Oligos. No real pool is so nearly lognormal that more would add anything.
 
 Reals = NDArray[np.float64]
@@ -85,8 +87,8 @@ def _weigh(counts: Indices, written: int, enough: int) -> tuple[Reals, Reals]:
     unread = _DROPOUTS + (1 - _DROPOUTS) * shares[:, :1]  # [spreads and medians, dropouts]
     fit = (np.log(shares[:, 1:] + 1e-5) @ observed)[:, None] + len(counts) * np.log1p(-_DROPOUTS)
     fit += (written - len(counts)) * np.log(unread + 1e-12)
-    fit = fit * min(1, _MOST_EVIDENCE / written) - _DROPOUTS / _USUAL_DROPOUT
-    weights = np.exp(fit - fit.max()) * np.gradient(_DROPOUTS)
+    fit *= min(1, _MOST_EVIDENCE / written)
+    weights = np.exp(fit - fit.max()) * np.tile(_PRIOR * np.gradient(_DROPOUTS), (len(medians), 1))
     likely = weights > 1e-6 * weights.max()
     found = (1 - _DROPOUTS) * reached[:, None] / (unread + 1e-12)
     return weights[likely] / weights[likely].sum(), np.minimum(found[likely], 1)
