@@ -19,7 +19,6 @@ import semai_jax
 from semai_jax import runtime
 from semai_jax.cli._console import add_command, run_guarded
 from semai_jax.errors import UsageError, naming
-from semai_jax.files import is_stdout
 
 
 class _Parser(argparse.ArgumentParser):
@@ -52,6 +51,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(args: argparse.Namespace) -> int:
     """A command may set two more defaults: `keep_memory`, and `exit_code` to judge its report."""
+    from semai_jax.files import is_stdout  # `--help` does without its libraries.
+
     options = {name: value for name, value in vars(args).items() if value is not None}
     as_json, exit_code = options.pop("json", False), options.pop("exit_code", lambda report: 0)
     runtime.cache_compilations()

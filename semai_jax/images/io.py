@@ -188,6 +188,8 @@ def _opened(path: PathLike) -> Iterator[ImageFile.ImageFile]:
     too_large = InputError(f"{path} is over the limit of {MAX_PIXELS:,} pixels")
     warnings.filterwarnings("ignore", module="PIL")  # Of odd EXIF, and of sizes that we check.
     with Path(path).open("rb") as file, our_pixel_limit():
+        if not file.seekable():
+            raise InputError(f"{path} is a pipe; a picture must be in a file")
         try:
             with _open(file) as image:
                 if image.width * image.height > MAX_PIXELS:

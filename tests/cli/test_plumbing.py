@@ -158,3 +158,8 @@ def test_sigterm_leaves_nothing(line):
         assert running.communicate(timeout=60)[1] == b""
     assert running.returncode == 128 + signal.SIGTERM
     assert tree() == before
+
+
+def test_a_picture_cannot_come_through_a_pipe():
+    result = process("extract - --out subjects", input=b"")
+    assert result.stderr == b"error: /dev/stdin is a pipe; a picture must be in a file\n"
