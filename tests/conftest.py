@@ -1,9 +1,36 @@
+import json
 import os
 from pathlib import Path
 
 import pytest
 
-os.environ["JAX_PLATFORMS"] = "cpu"
+# On a GPU, tests share the memory with the commands that they start, and their tolerances are
+# those of float32.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+os.environ.setdefault("NVIDIA_TF32_OVERRIDE", "0")
+
+# Eight cells a side in windows of three, so that the last windows are padded.
+TINY_SAM = {
+    "model_type": "sam",
+    "vision_config": {
+        "hidden_size": 24,
+        "output_channels": 32,
+        "num_hidden_layers": 2,
+        "num_attention_heads": 2,
+        "image_size": 64,
+        "patch_size": 8,
+        "window_size": 3,
+        "global_attn_indexes": [1],
+        "num_pos_feats": 16,
+    },
+    "prompt_encoder_config": {"hidden_size": 32, "image_size": 64, "patch_size": 8},
+    "mask_decoder_config": {
+        "hidden_size": 32,
+        "mlp_dim": 48,
+        "num_attention_heads": 2,
+        "iou_head_hidden_dim": 16,
+    },
+}
 
 
 @pytest.fixture(scope="session")
@@ -56,12 +83,61 @@ def trained_codec(tmp_path_factory, tiny_config):
     return workdir
 
 
+@pytest.fixture(scope="session")
+def tiny_sam_config():
+    return TINY_SAM
+
+
+@pytest.fixture(scope="session")
+def tiny_sam(tmp_path_factory):
+    """A folder with a small random SAM, made without torch."""
+    import jax
+    import numpy as np
+    import safetensors.numpy
+    from flax import traverse_util
+    from transformers import SamConfig
+
+    from semai_jax.semantic.sam import Sam
+
+    sam = Sam(SamConfig.from_dict(TINY_SAM))
+    example = np.zeros((8, 8, 3)), np.zeros((1, 2)), np.zeros(1, int)
+    like = jax.eval_shape(sam.init, jax.random.key(0), *example)["params"]
+    random = np.random.default_rng(0)
+    tensors = {
+        name: random.normal("norm" in name and "weight" in name, 0.1, array.shape).astype("f4")
+        for name, array in traverse_util.flatten_dict(like, sep=".").items()
+    }
+    folder = tmp_path_factory.mktemp("sam")
+    safetensors.numpy.save_file(tensors, folder / "model.safetensors")
+    (folder / "config.json").write_text(json.dumps(TINY_SAM))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_settings(tiny_sam):
+    from semai_jax.semantic.segments import SamSettings
+
+    return SamSettings(str(tiny_sam), size=64, grid=2, min_quality=0, min_stability=0)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def cache(tmp_path_factory):
     """Keeps tests out of the user's cache."""
     folder = tmp_path_factory.mktemp("cache")
     os.environ["SEMAI_CACHE"] = str(folder)
     os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder / "xla")
+
+
+@pytest.fixture
+def take_branch(monkeypatch):
+    """Makes layers compute here as they do on a "cpu", or on an accelerator: "default"."""
+
+    def take(platform):
+        monkeypatch.setattr(
+            "jax.lax.platform_dependent", lambda *inputs, **branches: branches[platform](*inputs)
+        )
+
+    return take
 
 
 @pytest.fixture
