@@ -3,7 +3,6 @@
 python -m semai_jax.main --config=configs/NAME.py[:paper] [--workdir=DIR] [--config.KEY=VALUE]
 """
 
-import difflib
 import importlib.resources
 import logging
 import os
@@ -19,7 +18,7 @@ import semai_jax
 from semai_jax import runtime
 from semai_jax.cli._console import run_guarded
 from semai_jax.errors import UsageError, require
-from semai_jax.training.config import Config, as_json, flatten
+from semai_jax.training.config import Config, as_json, flatten, require_setting
 
 _CONFIG = config_flags.DEFINE_config_file("config", None, "A config file, such as configs/semai.py")
 _WORKDIR = flags.DEFINE_string("workdir", None, "For checkpoints and logs; runs/NAME by default")
@@ -60,9 +59,7 @@ def _check_keys(argv: list[str]) -> None:
         raise UsageError(f"get_config() in {file} does not return a config")
     known = dict(flatten(as_json(config)))
     for key in (name.removeprefix("--config.") for name in names if name.startswith("--config.")):
-        close = difflib.get_close_matches(key, known, 1)
-        hint = f"; did you mean {close[0]}?" if close else ""
-        require(key.partition("[")[0] in known, f"{file} has no setting {key}{hint}")
+        require_setting(file, key.partition("[")[0], known)
 
 
 def parse_flags(argv: list[str]) -> None:

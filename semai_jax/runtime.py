@@ -4,6 +4,7 @@ import atexit
 import contextlib
 import ctypes
 import functools
+import importlib.util
 import os
 import platform
 import shutil
@@ -56,9 +57,13 @@ def cache_compilations() -> None:
 def keep_freed_memory() -> None:
     """Stops glibc from returning a step's scratch memory, only to fault it in on the next step.
 
-    Those page faults take a third of a small training step on a CPU.
+    Those page faults take a third of a small training step on a CPU. With an accelerator that
+    memory is not the host's, and one arena would only make the loading threads wait for each other.
     """
-    if platform.libc_ver()[0] == "glibc":
+    # JAX cannot be asked: it would start its threads, and they would take their arenas.
+    accelerated = any(map(importlib.util.find_spec, ("jax_plugins", "libtpu")))
+    on_cpu = not accelerated or os.environ.get("JAX_PLATFORMS") == "cpu"
+    if on_cpu and platform.libc_ver()[0] == "glibc":
         trim_threshold, top_pad, mmap_max, arena_max = -1, -2, -4, -8
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(trim_threshold, 2**30)

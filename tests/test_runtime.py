@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
 
@@ -30,3 +31,19 @@ def test_a_temporary_folder_stands_in_for_a_cache_that_cannot_be_made(place, tmp
     printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, env=settings)
     assert printed.startswith(bytes(tmp_path))
     assert [path.name for path in tmp_path.iterdir()] == ["file"]
+
+
+@pytest.mark.parametrize(
+    ("plugin", "platforms", "kept"),
+    [("", "", True), ("jax_plugins", "", False), ("libtpu", "", False), ("libtpu", "cpu", True)],
+)
+def test_freed_memory_is_kept_on_a_cpu_alone(monkeypatch, plugin, platforms, kept):
+    libc = mock.Mock()
+    monkeypatch.setenv("JAX_PLATFORMS", platforms)
+    with (
+        mock.patch("platform.libc_ver", lambda: ("glibc", "2.36")),
+        mock.patch("ctypes.CDLL", lambda _: libc),
+        mock.patch("importlib.util.find_spec", lambda name: name == plugin),
+    ):
+        runtime.keep_freed_memory()
+    assert libc.mallopt.called == kept

@@ -25,14 +25,8 @@ from semai_jax.semantic.masks import iou, rescale, semantic_picture
 from semai_jax.semantic.segments import SamSettings, Segments
 from semai_jax.training import config as base
 from semai_jax.training import hosts
-from semai_jax.training.task import (
-    Metrics,
-    State,
-    Variables,
-    descend,
-    initial_state,
-    make_optimizer,
-)
+from semai_jax.training.optimizer import Loss, Optimizer
+from semai_jax.training.task import Metrics, State, Variables
 
 Source = tuple[Pair, bool]  # True for the crop of its background.
 
@@ -51,8 +45,6 @@ class Config(base.Config):
 
     def validate(self) -> None:
         super().validate()
-        self.sam.validate()
-        self.asi.validate()
         require(
             self.data.path, "set --config.data.path to VOC2012, or a folder with images/ and masks/"
         )
@@ -125,12 +117,12 @@ def _read(source: Source) -> Labelled:
     return (cropped and background(labelled)) or labelled
 
 
-class AsiTask:
+class Task:
     def __init__(self, config: Config) -> None:
         """Also fills the knowledge base, which is most of a first run's time."""
         self._config = config
         self._network = Asi(config.asi)
-        self._optimizer = make_optimizer(config.train)
+        self._optimizer = Optimizer(config.train)
         self._finder = make_model(config, {})
         train, self._test = split_pairs(config.data.path, config.data.test_path)
         self.fingerprint = fingerprint([p.mask for p in train], [p.mask for p in self._test])
@@ -176,7 +168,7 @@ class AsiTask:
             lambda array: jnp.zeros((1, *array.shape), array.dtype), self._first.channels
         )
         variables = {**self._network.init(key, blank), "sam": {"signature": self._signature}}
-        return initial_state(variables, self._optimizer)
+        return self._optimizer.init(variables)
 
     def batch(self, step: int, rows: slice) -> Example:
         random = np.random.default_rng([self._config.seed, step])
@@ -184,12 +176,12 @@ class AsiTask:
         return jax.tree.map(lambda *arrays: np.stack(arrays), *map(self._example, chosen.tolist()))
 
     def step(self, state: State, batch: Example, key: Array) -> tuple[State, Metrics]:
-        def loss(variables: Variables) -> tuple[Array, tuple[Metrics, Variables]]:
+        def loss(variables: Variables) -> Loss:
             parts = _losses(self._network.bind(variables)(batch.channels, key), batch)
             total = parts["pixels"] + parts["overlap"] + 0.3 * (parts["segments"] + parts["cells"])
-            return total, (parts, {})
+            return Loss(total, parts)
 
-        return descend(state, self._optimizer, loss)
+        return self._optimizer.descend(state, loss)
 
     def pictures(self, variables: Variables) -> Mapping[str, Pixels]:
         self._finder.variables = variables
@@ -208,6 +200,3 @@ class AsiTask:
         self._finder.variables = variables
         scores = hosts.spread(functools.partial(score, self._finder), self._test)
         return Evaluation(fmean(picture.iou for picture in scores), scores)
-
-
-make_task = AsiTask

@@ -22,14 +22,8 @@ from semai_jax.images.io import Pixels, read_header, read_rgb, read_thumbnail, r
 from semai_jax.training import config as base
 from semai_jax.training import hosts
 from semai_jax.training.config import require_variant
-from semai_jax.training.task import (
-    Metrics,
-    State,
-    Variables,
-    descend,
-    initial_state,
-    make_optimizer,
-)
+from semai_jax.training.optimizer import Loss, Optimizer
+from semai_jax.training.task import Metrics, State, Variables
 
 
 @dataclasses.dataclass
@@ -48,8 +42,6 @@ class Config(base.Config):
 
     def validate(self) -> None:
         super().validate()
-        self.codec.validate()
-        self.channel.validate()
         require_choice("data.mode", self.data.mode, "tiles", "resize")
         length, window = self.codec.strand_length, self.loss.window
         require(
@@ -95,11 +87,11 @@ def make_model(config: Config, variables: Variables) -> Codec:
     return Codec(make_network(config), variables, config.data.mode, config.data.extract)
 
 
-class CodecTask:
+class Task:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._network = make_network(config)
-        self._optimizer = make_optimizer(config.train)
+        self._optimizer = Optimizer(config.train)
         self._codec = make_model(config, {})  # One for the whole run, so that it compiles once.
 
         size, resized = config.codec.tile_size, config.data.mode == "resize"
@@ -123,20 +115,22 @@ class CodecTask:
     def init(self, key: Array) -> State:
         size = self._config.codec.tile_size
         variables = self._network.init(key, jnp.zeros((1, size, size, 3)), key)
-        return initial_state(dict(variables), self._optimizer)
+        return self._optimizer.init(dict(variables))
 
     def batch(self, step: int, rows: slice) -> Pixels:
         return self._stream.batch(step, rows)
 
     def step(self, state: State, batch: Array, key: Array) -> tuple[State, Metrics]:
-        def loss(variables: Variables) -> tuple[Array, tuple[Metrics, Variables]]:
+        def loss(variables: Variables) -> Loss:
             (decoded, penalty), updated = self._network.apply(
                 variables, batch, key, mutable="batch_stats"
             )
             error = jnp.mean((decoded - batch) ** 2)
-            return error + penalty, ({"squared_error": error, "penalty": penalty}, dict(updated))
+            return Loss(
+                error + penalty, {"squared_error": error, "penalty": penalty}, dict(updated)
+            )
 
-        return descend(state, self._optimizer, loss)
+        return self._optimizer.descend(state, loss)
 
     def pictures(self, variables: Variables) -> Mapping[str, Pixels]:
         self._codec.variables = variables
@@ -156,6 +150,3 @@ class CodecTask:
         if self._codec.mode == "resize":
             return read_thumbnail(path, self._config.codec.tile_size)
         return read_rgb(path)
-
-
-make_task = CodecTask

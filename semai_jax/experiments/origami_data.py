@@ -84,6 +84,11 @@ def on_the_host(images: ImageSet) -> ImageSet:
     return dataclasses.replace(images, make=make)
 
 
+def typical(images: ImageSet) -> Micrographs:
+    """Enough images to stand for a set, where a model keeps a description of its data."""
+    return images.take(images.sample(256))
+
+
 def draw(
     images: ImageSet, seed: int, step: int, shape: tuple[int, ...], rows: slice
 ) -> Micrographs:

@@ -12,14 +12,8 @@ import numpy as np
 import optax
 from jax import Array
 
-from semai_jax.experiments.origami_data import (
-    TEST_IMAGES,
-    TEST_SEED,
-    TRAIN_SEED,
-    DataSettings,
-    draw,
-    open_source,
-)
+from semai_jax.experiments import origami_data
+from semai_jax.experiments.origami_data import TEST_IMAGES, TEST_SEED, TRAIN_SEED, open_source
 from semai_jax.images.io import Pixels
 from semai_jax.origami.backgrounds import find_structure
 from semai_jax.origami.blobs import detect_blobs
@@ -44,30 +38,17 @@ from semai_jax.origami.painter import layout_maps
 from semai_jax.origami.peaks import same_dots
 from semai_jax.training import config as base
 from semai_jax.training import hosts
-from semai_jax.training.task import (
-    Metrics,
-    Momenta,
-    State,
-    Variables,
-    descend,
-    initial_state,
-    make_optimizer,
-)
+from semai_jax.training.optimizer import Loss, Optimizer
+from semai_jax.training.task import Metrics, State, Variables
 
-_LAYOUTS_KEPT = 256
 _LAYOUT_ADVERSARY = 0.05  # Its weight beside the losses that compare pixels.
 
 
 @dataclasses.dataclass
 class Config(base.Config):
-    data: DataSettings = dataclasses.field(default_factory=DataSettings)
+    data: origami_data.DataSettings = dataclasses.field(default_factory=origami_data.DataSettings)
     dots: DotSettings = dataclasses.field(default_factory=DotSettings)
     gan: GanSettings = dataclasses.field(default_factory=GanSettings)
-
-    def validate(self) -> None:
-        super().validate()
-        for settings in (self.data, self.dots, self.gan):
-            settings.validate()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -115,23 +96,23 @@ def make_model(config: Config, variables: Variables) -> Generator:
     return Generator(config.gan, config.dots, variables)
 
 
-class GanTask:
+class Task:
     """The state's "variables" are the generator's average, and the two players have their own."""
 
     def __init__(self, config: Config) -> None:
         self._config, gan, dots, data = config, config.gan, config.dots, config.data
-        self._layout = gan.kind == "layout"
+        self._kind, self._layout = gan.kind, gan.kind == "layout"
         self._generator, self._model = make_network(gan, dots), make_model(config, {})
         classes = len(dots.classes) if gan.kind == "projgan" else 0
         self._judge = ResidualDiscriminator(gan, classes) if gan.hinge else DcDiscriminator(gan)
-        self._optimizers = _optimizers(config)
+        self._drawing, self._judging = _optimizers(config)
 
         source = open_source(data.path, dots, data.count, TRAIN_SEED, self._layout)
         self.fingerprint = source.fingerprint
         self._data: Variables = {"classes": np.isin(dots.classes, source.classes).astype(np.uint8)}
         if self._layout:
             self._train = _with_footprints(source.images).kept(bits=None)
-            self._data |= describe_data(self._train.take(self._train.sample(_LAYOUTS_KEPT)))
+            self._data |= describe_data(origami_data.typical(self._train))
         else:
             self._train = source.images.kept(dots=None, footprints=None, bits=None)
         self._real = self._train
@@ -147,21 +128,20 @@ class GanTask:
             latents = jnp.zeros((1, self._config.gan.latent))
             generator = self._generator.init(keys[0], latents, labels, train=False)
         judge = dict(self._judge.init(keys[1], [blank] * (3 if self._layout else 1), labels))
-        if self._normalised:
+        if self._config.gan.hinge and self._config.gan.spectral_norm:
             judge["spectral"] = jax.tree.map(
                 lambda weights: jax.random.normal(keys[2], weights.shape[-1:]), judge["params"]
             )
         return {
             "variables": {**generator, "data": self._data},
-            "generator": initial_state(dict(generator), self._optimizers[0])
-            | {"steps": jnp.float32(0)},
-            "discriminator": initial_state(judge, self._optimizers[1]),
+            "generator": self._drawing.init(dict(generator)) | {"steps": jnp.float32(0)},
+            "discriminator": self._judging.init(judge),
         }
 
     def batch(self, step: int, rows: slice) -> Micrographs:
         """[rows, discriminator steps] real images."""
         shape = self._config.train.batch_size, self._config.gan.discriminator_steps
-        return draw(self._train, self._config.seed, step, shape, rows)
+        return origami_data.draw(self._train, self._config.seed, step, shape, rows)
 
     def step(self, state: State, batch: Micrographs, key: Array) -> tuple[State, Metrics]:
         generator, judge = state["generator"], state["discriminator"]
@@ -171,21 +151,25 @@ class GanTask:
         def discriminate(judge: State, turn: tuple[Micrographs, Array]) -> tuple[State, Metrics]:
             return self._train_judge(judge, self._fake(generator["variables"], *turn)[0], turn[0])
 
-        if len(keys) > 1:  # Inside a loop, XLA's CPU convolutions take seven times as long.
+        def earlier_turns(judge: State, unroll: bool = False) -> State:
             earlier = jax.tree.map(lambda array: array[:-1], turns)
-            judge, _ = jax.lax.scan(discriminate, judge, earlier, unroll=True)
+            return jax.lax.scan(discriminate, judge, earlier, unroll=unroll)[0]
+
+        if len(keys) > 1:  # Inside a loop, XLA's CPU convolutions take seven times as long.
+            unrolled = functools.partial(earlier_turns, unroll=True)
+            judge = jax.lax.platform_dependent(judge, cpu=unrolled, default=earlier_turns)
         # The last turn's fakes also train the generator, so XLA draws them only once.
         real, key = jax.tree.map(lambda array: array[-1], turns)
         judge, judged = discriminate(judge, (real, key))
 
-        def loss(variables: Variables) -> tuple[Array, tuple[Metrics, Variables]]:
+        def loss(variables: Variables) -> Loss:
             fake, losses, updated = self._fake(variables, real, key)
-            scores = self._scores(judge["variables"], real, fake)[0][0]
+            scores = self._scores(self._normalise(judge["variables"]), fake, real)
             fooling = (jax.nn.softplus(-scores) if self._kind == "dcgan" else -scores).mean()
             total = sum(losses.values(), fooling * (_LAYOUT_ADVERSARY if self._layout else 1))
-            return total, (losses | {"discriminator": judged["loss"]}, updated)
+            return Loss(total, losses | {"discriminator": judged["loss"]}, updated)
 
-        generator, metrics = descend(generator, self._optimizers[0], loss)
+        generator, metrics = self._drawing.descend(generator, loss)
         steps = generator["steps"] + 1
         decay = jnp.minimum(self._config.gan.average, steps / (steps + 10))
         average = {name: state["variables"][name] for name in generator["variables"]}
@@ -208,18 +192,9 @@ class GanTask:
         )
         return Evaluation(**dataclasses.asdict(generated), detector_accuracy=real.labels_right)
 
-    @property
-    def _kind(self) -> str:
-        return self._config.gan.kind
-
-    @property
-    def _normalised(self) -> bool:
-        return self._config.gan.hinge and self._config.gan.spectral_norm
-
     def _audit(self, images: ImageSet) -> Audit:
         def look(share: Sequence[int]) -> list[tuple[int, bool | None]]:
-            chosen = images.kept().take(np.array(share)) if share else None
-            return inspect(chosen, self._config.dots) if chosen else []
+            return inspect(images.kept().take(np.array(share)), self._config.dots)
 
         return Audit.of(hosts.spread(look, images.sample(TEST_IMAGES).tolist()))
 
@@ -238,37 +213,32 @@ class GanTask:
         )
         return images, {}, dict(updated)
 
-    def _scores(
-        self, variables: Variables, real: Micrographs, *batches: Array
-    ) -> tuple[list[Array], Variables]:
-        """The discriminator's scores for batches that have `real`'s labels."""
-        updated = {}
-        if self._normalised:
-            params, updated["spectral"] = spectrally_normalised(
-                variables["params"], variables["spectral"]
-            )
-            variables = {"params": params}
+    def _normalise(self, variables: Variables) -> Variables:
+        """The discriminator's variables as it uses them, with any spectral norm a step further."""
+        if "spectral" not in variables:
+            return variables
+        params, vectors = spectrally_normalised(variables["params"], variables["spectral"])
+        return {"params": params, "spectral": vectors}
+
+    def _scores(self, variables: Variables, images: Array, real: Micrographs) -> Array:
+        """The discriminator's scores for images that have `real`'s labels."""
         given = layout_maps(real)[:2] if self._layout else []
         labels = real.counts - self._config.dots.fewest
-        if not self._config.gan.hinge:  # Its batch norm must see real and fake images apart.
-            judge = functools.partial(self._judge.apply, variables, mutable="batch_stats")
-            return [judge([GAIN * images], labels)[0] for images in batches], updated
-        # One larger batch is faster. Interleaving them leaves every image on its own device.
-        images = GAIN * jnp.stack(batches, 1).reshape(-1, HEIGHT, WIDTH)
-        *given, labels = (array.repeat(len(batches), 0) for array in (*given, labels))
-        scores = self._judge.bind(variables)([images, *given], labels)
-        return list(scores.reshape(-1, len(batches)).T), updated
+        return self._judge.apply(variables, [GAIN * images, *given], labels, mutable=True)[0]
 
     def _train_judge(self, judge: State, fake: Array, real: Micrographs) -> tuple[State, Metrics]:
-        penalty = {"dcgan": jax.nn.softplus, "wgan": lambda error: error}.get(
-            self._kind, lambda error: jax.nn.relu(1 + error)
-        )
+        def penalty(errors: Array) -> Array:
+            if self._config.gan.hinge:
+                return jax.nn.relu(1 + errors)
+            return jax.nn.softplus(errors) if self._kind == "dcgan" else errors
 
-        def loss(variables: Variables) -> tuple[Array, tuple[Metrics, Variables]]:
-            scores, updated = self._scores(variables, real, to_signed(real.pixels), fake)
-            return penalty(-scores[0]).mean() + penalty(scores[1]).mean(), ({}, updated)
+        def loss(variables: Variables) -> Loss:
+            used = self._normalise(variables)
+            on_real = self._scores(used, to_signed(real.pixels), real)
+            on_fake = self._scores(used, fake, real)
+            return Loss(penalty(-on_real).mean() + penalty(on_fake).mean(), updated=used)
 
-        judge, metrics = descend(judge, self._optimizers[1], loss)
+        judge, metrics = self._judging.descend(judge, loss)
         if self._kind == "wgan":
             clip = self._config.gan.clip
             params = jax.tree.map(lambda w: w.clip(-clip, clip), judge["variables"]["params"])
@@ -276,20 +246,18 @@ class GanTask:
         return judge, metrics
 
 
-def _optimizers(config: Config) -> list[optax.GradientTransformation]:
+def _optimizers(config: Config) -> tuple[Optimizer, Optimizer]:
     """The generator's and the discriminator's. In a game, much momentum overshoots."""
     train, kind = config.train, config.gan.kind
     first, last = train.learning_rate / 4, train.final_learning_rate / 4
     slower = dataclasses.replace(train, learning_rate=first, final_learning_rate=last)
     drawing = judging = slower if kind == "wgan" else train  # As in WGAN's own paper.
-    momenta = Momenta(*((0.5, 0.999) if kind == "dcgan" else (0.0, 0.9)), muon=0.5, epsilon=1e-6)
     if kind == "layout":  # It learns mostly from pixels, and a stronger judge makes it worse.
         judging = dataclasses.replace(slower, optimizer="adam")
     judging = dataclasses.replace(judging, steps=train.steps * config.gan.discriminator_steps)
-    return [
-        make_optimizer(drawing, None if kind == "layout" else momenta),
-        make_optimizer(judging, momenta),
-    ]
+    betas = (0.5, 0.999) if kind == "dcgan" else (0.0, 0.9)
+    player = functools.partial(Optimizer, adam_betas=betas, muon_beta=0.5, epsilon=1e-6)
+    return Optimizer(drawing) if kind == "layout" else player(drawing), player(judging)
 
 
 def _with_footprints(images: ImageSet) -> ImageSet:
@@ -302,6 +270,3 @@ def _with_footprints(images: ImageSet) -> ImageSet:
         return chunk._replace(footprints=np.stack([find_structure(p / 255) for p in chunk.pixels]))
 
     return dataclasses.replace(images, make=make)
-
-
-make_task = GanTask

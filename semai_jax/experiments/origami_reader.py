@@ -23,23 +23,15 @@ from semai_jax.origami.peaks import same_dots
 from semai_jax.origami.reader import Reader, ReaderSettings, ReadingNetwork
 from semai_jax.training import checkpoints, hosts
 from semai_jax.training import config as base
-from semai_jax.training.task import (
-    Metrics,
-    State,
-    Variables,
-    descend,
-    initial_state,
-    make_optimizer,
-)
+from semai_jax.training.optimizer import Loss, Optimizer
+from semai_jax.training.task import Metrics, State, Variables
 
 _TARGET_SIGMA = 1.6
 
 
 @dataclasses.dataclass
 class DataSettings(origami_data.DataSettings):
-    generator: str = (
-        generation.SHIPPED.name
-    )  # The layout generator to learn from if `path` is empty.
+    generator: str = generation.SHIPPED.name  # A layout generator, for when `path` is empty.
     clutter: bool = True  # Add rods, specks, stain and grain, to teach what is not a dot.
 
 
@@ -48,12 +40,6 @@ class Config(base.Config):
     data: DataSettings = dataclasses.field(default_factory=DataSettings)
     dots: DotSettings = dataclasses.field(default_factory=lambda: DotSettings(fewest=0))
     reader: ReaderSettings = dataclasses.field(default_factory=ReaderSettings)
-
-    def validate(self) -> None:
-        super().validate()
-        self.data.validate()
-        self.dots.validate()
-        require(self.reader.features > 0, "reader.features must be above 0")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -83,23 +69,22 @@ def verdicts(reader: Reader, images: Micrographs) -> list[tuple[bool, bool | Non
     ]
 
 
-class ReaderTask:
+class Task:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._network = ReadingNetwork(config.reader)
-        self._optimizer = make_optimizer(config.train)
+        self._optimizer = Optimizer(config.train)
         self._reader = make_model(config, {})
         train, test = _sources(config)
         self.fingerprint = train.fingerprint + test.fingerprint
         self._train = train.images.kept(footprints=None, bits=None)
-        dots = self._train.take(self._train.sample(32)).dots
-        radius = np.mean(dots[..., 2])  # An empty slot has a typical one too.
+        radius = origami_data.typical(self._train).dots[..., 2].mean()  # Empty slots have one too.
         self._known = {"radius": np.float32(radius), "zoom": np.array(train.zoom, np.float32)}
         self._test = test.images.kept(footprints=None, bits=None)
 
     def init(self, key: Array) -> State:
         variables = self._network.init(key, jnp.zeros((1, HEIGHT, WIDTH)))
-        return initial_state({**variables, "data": self._known}, self._optimizer)
+        return self._optimizer.init({**variables, "data": self._known})
 
     def batch(self, step: int, rows: slice) -> Micrographs:
         shape = (self._config.train.batch_size,)
@@ -112,11 +97,11 @@ class ReaderTask:
         # The top is flat, so that a peak's height can be a chance wherever the centre falls.
         target = jnp.minimum(spots(dots, _TARGET_SIGMA, 1.5 * (dots[..., 3] != 0)), 1)
 
-        def loss(variables: Variables) -> tuple[Array, tuple[Metrics, Variables]]:
+        def loss(variables: Variables) -> Loss:
             logits = self._network.bind(variables)(images)
-            return optax.sigmoid_binary_cross_entropy(logits, target).sum((1, 2)).mean(), ({}, {})
+            return Loss(optax.sigmoid_binary_cross_entropy(logits, target).sum((1, 2)).mean())
 
-        return descend(state, self._optimizer, loss)
+        return self._optimizer.descend(state, loss)
 
     def pictures(self, variables: Variables) -> Mapping[str, Pixels]:
         self._reader.variables = variables
@@ -131,7 +116,7 @@ class ReaderTask:
         self._reader.variables = variables
 
         def judge(share: Sequence[int]) -> list[tuple[bool, bool | None]]:
-            return verdicts(self._reader, self._test.take(np.array(share))) if share else []
+            return verdicts(self._reader, self._test.take(np.array(share)))
 
         counted, placed = zip(*hosts.spread(judge, range(self._test.count)), strict=True)
         return Evaluation(len(counted), fmean(counted), None if None in placed else fmean(placed))
@@ -163,6 +148,3 @@ def _sources(config: Config) -> tuple[Source, Source]:
     require(generator.gan.kind == "layout", "data.generator must be a layout generator")
     images = origami_data.on_the_host(generator.images(data.count, TRAIN_SEED))
     return Source(images, checkpoint.digest().hex()[:16], generator.dots.classes.tolist()), test
-
-
-make_task = ReaderTask

@@ -2,7 +2,7 @@
 
 Each names a module here that has:
   Config: its config's dataclass.
-  make_task(config): a `training.task.Task`. It checks the data, and compiles nothing.
+  Task(config): a `training.task.Task`. Making it checks the data, and compiles nothing.
   make_model(config, variables): the trained model, ready to use.
 """
 

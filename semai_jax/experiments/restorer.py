@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import fmean
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -23,16 +24,11 @@ from semai_jax.images.quality import psnr
 from semai_jax.runtime import cores
 from semai_jax.training import config as base
 from semai_jax.training import hosts
-from semai_jax.training.task import (
-    Metrics,
-    State,
-    Variables,
-    descend,
-    initial_state,
-    make_optimizer,
-)
+from semai_jax.training.optimizer import Loss, Optimizer
+from semai_jax.training.task import Metrics, State, Variables
 
 _MAX_SIDE = 512  # Of a picture's middle, since encoding is slow.
+_MAX_PSNR = 45  # A picture that AV1 copies better weighs no more in the loss.
 
 
 @dataclasses.dataclass
@@ -44,26 +40,30 @@ class DataSettings(base.DataSettings):
     versions: int = 1  # Encodings of each picture, each turned or mirrored another way.
     memory_mb: int = 4000
 
+    def validate(self) -> None:
+        require(
+            self.crop_size > 0 and self.crop_size % GRID == 0,
+            f"data.crop_size must be a multiple of {GRID}",
+        )
+        require(
+            self.finest_level <= self.coarsest_level <= av1.LEVELS[-1],
+            "data.finest_level and data.coarsest_level must be in order, from 0 to 63",
+        )
+        require(self.encoder_speed <= 9, "data.encoder_speed must be from 0 to 9")
+        require(1 <= self.versions <= 8, "data.versions must be from 1 to 8")
+
 
 @dataclasses.dataclass
 class Config(base.Config):
     data: DataSettings = dataclasses.field(default_factory=DataSettings)
     network: RestorerSettings = dataclasses.field(default_factory=RestorerSettings)
 
-    def validate(self) -> None:
-        super().validate()
-        data = self.data
-        require(
-            data.crop_size > 0 and data.crop_size % GRID == 0,
-            f"data.crop_size must be a multiple of {GRID}",
-        )
-        require(
-            data.finest_level <= data.coarsest_level <= av1.LEVELS[-1],
-            "data.finest_level and data.coarsest_level must be in order, from 0 to 63",
-        )
-        require(data.encoder_speed <= 9, "data.encoder_speed must be from 0 to 9")
-        require(1 <= data.versions <= 8, "data.versions must be from 1 to 8")
-        require(self.network.features > 0, "network.features must be above 0")
+
+class Example(NamedTuple):
+    original: Any  # [height, width, 3] pixels.
+    decoded: Any  # AV1's copy.
+    level: Any  # That AV1 encoded it at.
+    psnr: Any  # Of the whole copy.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -83,11 +83,11 @@ def make_model(config: Config, variables: Variables) -> Restorer:
     return Restorer(config.network, variables)
 
 
-class RestorerTask:
+class Task:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._network = RestoringNetwork(config.network)
-        self._optimizer = make_optimizer(config.train)
+        self._optimizer = Optimizer(config.train)
         self._restorer = make_model(config, {})
         self._cache = Cache("av1")
         self._cache.keep_used = True
@@ -98,10 +98,10 @@ class RestorerTask:
         train = [(path, version) for version in range(data.versions) for path in split.train]
         self._stream = CropStream(
             train,
-            self._layers,
+            self._example,
             size=data.crop_size,
             batch_size=config.train.batch_size,
-            mean_bytes=8 * self._encode_all(train + self._test),
+            mean_bytes=6 * self._encode_all(train + self._test),
             memory=data.memory_mb * 10**6,
             seed=config.seed,
             grid=GRID,
@@ -110,49 +110,42 @@ class RestorerTask:
 
     def init(self, key: Array) -> State:
         variables = self._network.init(key, jnp.zeros((1, GRID, GRID, 3)), jnp.zeros(1))
-        return initial_state(dict(variables), self._optimizer)
+        return self._optimizer.init(dict(variables))
 
-    def batch(self, step: int, rows: slice) -> dict[str, np.ndarray]:
-        crops = self._stream.batch(step, rows)
-        return {
-            "original": crops[..., :3],
-            "decoded": crops[..., 3:6],
-            "level": crops[:, 0, 0, 6],
-            "psnr": crops[:, 0, 0, 7] / np.float32(4),
-        }
+    def batch(self, step: int, rows: slice) -> Example:
+        return self._stream.batch(step, rows)
 
-    def step(self, state: State, batch: dict[str, Array], key: Array) -> tuple[State, Metrics]:
-        error = batch["original"].astype(jnp.float32) - batch["decoded"]
+    def step(self, state: State, batch: Example, key: Array) -> tuple[State, Metrics]:
+        error = batch.original.astype(jnp.float32) - batch.decoded
         # As a share of its whole picture's error, a crop's error moves the mean PSNR in proportion.
-        weight = 10 ** (batch["psnr"] / 10) / 255**2
+        weight = 10 ** (jnp.minimum(batch.psnr, _MAX_PSNR) / 10) / 255**2
 
         def relative(error: Array) -> Array:
             return jnp.mean(weight * (error**2).reshape(len(error), -1).mean(1))
 
-        def loss(variables: Variables) -> tuple[Array, tuple[Metrics, Variables]]:
-            change = jnp.asarray(self._network.apply(variables, batch["decoded"], batch["level"]))
+        def loss(variables: Variables) -> Loss:
+            change = self._network.bind(variables)(batch.decoded, batch.level)
             left = relative(error - change)
-            return left, ({"gain_db": 10 * jnp.log10(relative(error) / left)}, {})
+            return Loss(left, {"gain_db": 10 * jnp.log10(relative(error) / left)})
 
-        return descend(state, self._optimizer, loss)
+        return self._optimizer.descend(state, loss)
 
     def pictures(self, variables: Variables) -> Mapping[str, Pixels]:
-        return {"original_av1_restored": np.hstack(self._restore(variables, self._test[0]))}
+        self._restorer.variables = variables
+        original, decoded, level, _ = self._example(self._test[0])
+        restored = self._restorer(decoded, level)
+        return {"original_av1_restored": np.hstack([original, decoded, restored])}
 
     def evaluate(self, variables: Variables) -> Evaluation:
-        def measure(share: Sequence[tuple[Path, int]]) -> list[tuple[float, float]]:
-            trios = (self._restore(variables, source) for source in share)
-            return [
-                (psnr(original, best), psnr(original, plain)) for original, plain, best in trios
-            ]
-
-        scores = hosts.spread(measure, self._test)
-        return Evaluation(len(scores), *map(fmean, zip(*scores, strict=True)))
-
-    def _restore(self, variables: Variables, source: tuple[Path, int]) -> list[Pixels]:
         self._restorer.variables = variables
-        original, decoded, level = self._pair(source)
-        return [original, decoded, self._restorer(decoded, level)]
+
+        def measure(source: tuple[Path, int]) -> tuple[float, float]:
+            original, decoded, level, plain = self._example(source)
+            return psnr(original, self._restorer(decoded, level)), plain
+
+        scores = hosts.spread(lambda share: list(map(measure, share)), self._test)
+        restored, plain = zip(*scores, strict=True)
+        return Evaluation(pictures=len(scores), psnr=fmean(restored), av1_psnr=fmean(plain))
 
     def _encode_all(self, sources: Sequence[tuple[Path, int]]) -> float:
         """Fills the cache, and returns a picture's mean number of pixels."""
@@ -174,15 +167,7 @@ class RestorerTask:
         stream = self._cache.fetch(name, lambda: av1.encode(pixels, level, data.encoder_speed))
         return pixels, stream, level
 
-    def _pair(self, source: tuple[Path, int]) -> tuple[Pixels, Pixels, int]:
+    def _example(self, source: tuple[Path, int]) -> Example:
         original, stream, level = self._encoded(source)
-        return original, av1.decode(stream), level
-
-    def _layers(self, source: tuple[Path, int]) -> Pixels:
-        """[height, width, 8]: the original, AV1's copy, the level, and the PSNR in quarter dB."""
-        original, decoded, level = self._pair(source)
-        facts = np.array([level, 4 * min(psnr(original, decoded), 45)], np.uint8)
-        return np.dstack([original, decoded, np.broadcast_to(facts, (*decoded.shape[:2], 2))])
-
-
-make_task = RestorerTask
+        decoded = av1.decode(stream)
+        return Example(original, decoded, level, psnr(original, decoded))

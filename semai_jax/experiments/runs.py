@@ -27,7 +27,7 @@ def train_and_evaluate(config: Config, workdir: PathLike) -> Any | None:
         local = copy.deepcopy(config)
         local.data.path = os.fspath(buckets.on_disk(config.data.path))
         local.data.test_path = os.fspath(buckets.on_disk(config.data.test_path))
-        return module.make_task(local)
+        return module.Task(local)
 
     return loop.run(make_task, config, workdir)
 

@@ -2,20 +2,22 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Generic, TypeVar
 
+import jax
 import numpy as np
 
 from semai_jax.images.io import Pixels
 from semai_jax.runtime import cores
 
 Source = TypeVar("Source")
+Example = TypeVar("Example")
 
 _MIN_REUSE = 32
 
 
-class CropStream(Generic[Source]):
+class CropStream(Generic[Source, Example]):
     """Random crops.
 
     Crops come from a window of as many pictures as fit in `memory`, which slides over the shuffled
@@ -27,7 +29,7 @@ class CropStream(Generic[Source]):
     def __init__(
         self,
         sources: Sequence[Source],
-        load: Callable[[Source], Pixels],
+        load: Callable[[Source], Example],
         *,
         size: int,
         batch_size: int,
@@ -40,7 +42,8 @@ class CropStream(Generic[Source]):
         """
         Args:
           sources: one entry a picture, such as its path.
-          load: gives a source's [height, width, channels] pixels.
+          load: gives a source's [height, width, channels] pixels; or a named tuple that starts
+            with pictures, which are cropped alike, and may go on with numbers.
           size: the side of a crop. Smaller pictures are padded.
           batch_size: crops a step, over all hosts.
           mean_bytes: the mean size of what `load` returns.
@@ -60,33 +63,38 @@ class CropStream(Generic[Source]):
         self._reuse = max(_MIN_REUSE, int(mean_bytes) // size**2)
         self._decoders = ThreadPoolExecutor(cores())
 
+        def padded(pixels: Pixels) -> Pixels:
+            missing = [(0, max(0, size - side)) for side in pixels.shape[:2]]
+            return np.pad(pixels, [*missing, (0, 0)], mode="edge")
+
         @functools.lru_cache(capacity)
-        def decoded(index: int) -> Callable[[], Pixels]:
-            return self._decoders.submit(lambda: _at_least(load(sources[index]), size)).result
+        def decoded(index: int) -> Future[Example]:
+            return self._decoders.submit(lambda: _each_picture(padded, load(sources[index])))
 
         self._decoded = decoded
 
-    def batch(self, step: int, rows: slice = slice(None)) -> Pixels:
-        """[rows, size, size, channels]: the given rows of this step's batch."""
+    def batch(self, step: int, rows: slice = slice(None)) -> Example:
+        """The given rows of this step's batch. A picture becomes [rows, size, size, channels]."""
         draws = np.random.default_rng([self._seed, step]).random((self._batch_size, 4))[rows]
         start = step * self._batch_size // self._reuse
         chosen = self._order[(start + (draws[:, 0] * self._window).astype(int)) % len(self._order)]
         crops = []
         pending = [self._decoded(index) for index in chosen.tolist()]
-        for wait, (_, down, across, mirror) in zip(pending, draws.tolist(), strict=True):
-            pixels = wait()
-            top, left = self._start(down, pixels.shape[0]), self._start(across, pixels.shape[1])
-            crop = pixels[top : top + self._size, left : left + self._size]
-            crops.append(_mirrored(crop) if self._mirror and mirror < 0.5 else crop)
-        return np.stack(crops)
+        for example, (_, *choices) in zip(pending, draws.tolist(), strict=True):
+            crops.append(_each_picture(functools.partial(self._crop, *choices), example.result()))
+        return jax.tree.map(lambda *parts: np.stack(parts), *crops)
+
+    def _crop(self, down: float, across: float, mirror: float, pixels: Pixels) -> Pixels:
+        top, left = self._start(down, pixels.shape[0]), self._start(across, pixels.shape[1])
+        crop = pixels[top : top + self._size, left : left + self._size]
+        return _mirrored(crop) if self._mirror and mirror < 0.5 else crop
 
     def _start(self, draw: float, side: int) -> int:
         return int(draw * ((side - self._size) // self._grid + 1)) * self._grid
 
 
-def _at_least(pixels: Pixels, size: int) -> Pixels:
-    padding = [(0, max(0, size - side)) for side in pixels.shape[:2]]
-    return np.pad(pixels, [*padding, (0, 0)], mode="edge")
+def _each_picture(change: Callable[[Pixels], Pixels], example: Example) -> Example:
+    return jax.tree.map(lambda part: change(part) if np.ndim(part) == 3 else part, example)
 
 
 def _mirrored(crop: Pixels) -> Pixels:

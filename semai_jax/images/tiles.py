@@ -1,8 +1,9 @@
-"""Cutting a picture of any size into equal tiles, and stitching them back."""
+"""Cutting a picture of any size into equal tiles, or into windows that overlap."""
 
+import itertools
 import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +29,22 @@ def from_tiles(tiles: NDArray[Any], height: int, width: int) -> NDArray[Any]:
     rows, columns = tile_grid(height, width, size)
     grid = tiles.reshape(rows, columns, size, size, channels).swapaxes(1, 2)
     return grid.reshape(rows * size, columns * size, channels)[:height, :width]
+
+
+class Window(NamedTuple):
+    place: tuple[slice, ...]  # In the picture.
+    kept: tuple[slice, ...]  # The part of the window to write. Later ones overwrite earlier ones.
+
+
+def windows(shape: Sequence[int], size: Sequence[int], margin: int) -> list[Window]:
+    """Covers a picture no smaller than `size`, with `margin` of context around every seam."""
+
+    def along(side: int, length: int) -> list[tuple[slice, slice]]:
+        starts = [*range(0, side - length, length - 2 * margin), side - length]
+        return [(np.s_[at : at + length], np.s_[margin if at else 0 :]) for at in starts]
+
+    pairs = itertools.product(along(shape[0], size[0]), along(shape[1], size[1]))
+    return [Window((down[0], across[0]), (down[1], across[1])) for down, across in pairs]
 
 
 def in_batches(function: Callable[..., Any], size: int, *arrays: NDArray[Any]) -> NDArray[Any]:

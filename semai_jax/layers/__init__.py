@@ -1,4 +1,5 @@
-"""Layers that several models share, arranged so that a CPU runs them fast.
+"""Layers that several models share.
 
-Each computes what the Flax layer named in its docstring does, with the same parameters.
+Each computes what the Flax layer named in its docstring does, with the same parameters. A CPU gets
+the arrangement that it runs fastest, and an accelerator gets XLA's own convolution.
 """

@@ -1,15 +1,15 @@
 """Matrix products and convolutions that follow `train.precision`."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from semai_jax.training.config import PRECISIONS
 
-
-def in_bfloat16() -> bool:
-    """Whether the step being traced asks for it. JAX then rounds every product's operands."""
-    return jax.default_matmul_precision.value == PRECISIONS["bfloat16"]
+Sides = list[tuple[int, int]]  # The zeros before and after the rows, and the columns.
 
 
 def project(features: Array, matrix: Array) -> Array:
@@ -28,30 +28,45 @@ def convolve(inputs: Array, kernel: Array, padding: tuple[int, int], stride: int
     Returns:
       float32 features.
     """
-    sides = [(padding[0],) * 2, (padding[1],) * 2]
-    if in_bfloat16() or kernel.dtype == jnp.bfloat16:
-        inputs, kernel = inputs.astype(jnp.bfloat16), kernel.astype(jnp.bfloat16)
-        if jax.default_backend() == "cpu":  # Its products use bfloat16, but not its convolutions.
-            return _as_product(jnp.pad(inputs, [(0, 0), *sides, (0, 0)]), kernel, stride)
-    layout = "NHWC", "HWIO", "NHWC"
-    outputs = jax.lax.conv_general_dilated(inputs, kernel, (stride,) * 2, sides, None, None, layout)
-    return outputs.astype(jnp.float32)
+    sides = [(zeros, zeros) for zeros in padding]
+    plain = functools.partial(xla_convolution, sides=sides, stride=stride)
+    if operand_type(kernel) == jnp.float32:
+        return plain(inputs, kernel)
+    # A CPU's products use bfloat16, but its convolutions do not.
+    product = functools.partial(_as_product, sides=sides, stride=stride)
+    return jax.lax.platform_dependent(inputs, kernel, cpu=product, default=plain)
 
 
-def _as_product(padded: Array, kernel: Array, stride: int) -> Array:
+def xla_convolution(
+    inputs: Array, kernel: Array, sides: Sides, stride: int = 1, spread: int = 1
+) -> Array:
+    """XLA's own. A `spread` of 2 puts zeros between the inputs, which transposes it."""
+    dtype = operand_type(kernel)
+    return jax.lax.conv_general_dilated(
+        inputs.astype(dtype),
+        kernel.astype(dtype),
+        window_strides=(stride, stride),
+        padding=sides,
+        lhs_dilation=(spread, spread),
+        dimension_numbers=("NHWC", "HWIO", "NHWC"),
+    ).astype(jnp.float32)
+
+
+def operand_type(kernel: Array) -> type:
+    """JAX rounds a product's operands as the step being traced asks, but not a convolution's."""
+    asked = jax.default_matmul_precision.value == PRECISIONS["bfloat16"]
+    return jnp.bfloat16 if asked or kernel.dtype == jnp.bfloat16 else jnp.float32
+
+
+def _as_product(inputs: Array, kernel: Array, sides: Sides, stride: int) -> Array:
+    padded = jnp.pad(inputs.astype(jnp.bfloat16), [(0, 0), *sides, (0, 0)])
     rows, columns, _, features = kernel.shape
     height, width = padded.shape[1] - rows + 1, padded.shape[2] - columns + 1
     taps = [
-        jax.lax.slice(
-            padded,
-            (0, row, column, 0),
-            (len(padded), row + height, column + width, padded.shape[3]),
-            (1, stride, stride, 1),
-        )
-        for row in range(rows)
-        for column in range(columns)
+        padded[:, row : row + height : stride, column : column + width : stride]
+        for row, column in np.ndindex(rows, columns)
     ]
-    matrix = kernel.reshape(-1, features)
+    matrix = kernel.astype(jnp.bfloat16).reshape(-1, features)
     patches = jnp.concatenate(taps, -1).reshape(-1, len(matrix))
     outputs = jnp.dot(patches, matrix, preferred_element_type=jnp.float32)
     return outputs.reshape(*taps[0].shape[:3], features)

@@ -1,74 +1,43 @@
-"""A 3x3 convolution that trains up to three times faster on a CPU.
+"""Winograd's F(4x4, 3x3) (Lavin and Gray, 2016), which needs a quarter of the multiplications.
 
-Winograd's F(4x4, 3x3) (Lavin and Gray, 2016) needs a quarter of the multiplications. Here its
-transforms are matrix products over a whole small picture, which XLA runs near the processor's
-limit. They grow with the picture's side, so large pictures and accelerators use XLA's convolution.
+Its transforms are matrix products over a whole picture. They cost less than they save only on a
+CPU, for small pictures with many features, such as the restorer's training crops.
 """
 
 import functools
 from collections.abc import Callable
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
-from semai_jax.layers.products import convolve, in_bfloat16
-
 _TILE = 4
 _POINTS = (0, 1, -1, 2, -0.5)  # With infinity. These lose the least precision.
 _PRODUCTS = _TILE + 2
-_MAX_SIDE = 32
-_MIN_FEATURES = 16  # With fewer, the transforms cost more than they save.
+_MAX_SIDE, _MIN_FEATURES = 32, 48
 
 
-class Conv3x3(nn.Module):
-    """`nn.Conv(features, (3, 3))` for [height, width, batch, channels] inputs."""
-
-    features: int
-    use_bias: bool = True
-    kernel_init: nn.initializers.Initializer = nn.linear.default_kernel_init
-
-    @nn.compact
-    def __call__(self, inputs: Array) -> Array:
-        kernel = self.param("kernel", self.kernel_init, (3, 3, inputs.shape[-1], self.features))
-        suits = all(side % _TILE == 0 and side <= _MAX_SIDE for side in inputs.shape[:2])
-        if in_bfloat16():  # The transforms would magnify its rounding.
-            outputs = batch_inward(convolve(batch_outward(inputs), kernel, padding=(1, 1)))
-        elif suits and self.features >= _MIN_FEATURES and jax.default_backend() == "cpu":
-            outputs = _winograd(inputs, kernel)
-        else:
-            layout = ("HWNC", "HWIO", "HWNC")
-            outputs = jax.lax.conv_general_dilated(
-                inputs, kernel, (1, 1), "SAME", dimension_numbers=layout
-            )
-        if self.use_bias:
-            outputs += self.param("bias", nn.initializers.zeros, (self.features,))
-        return outputs
+def suits(inputs: Array, kernel: Array) -> bool:
+    small = all(side % _TILE == 0 and side <= _MAX_SIDE for side in inputs.shape[1:3])
+    return small and kernel.shape[-1] >= _MIN_FEATURES
 
 
-def batch_inward(features: Array) -> Array:
-    """[batch, height, width, channels] to the layout of `Conv3x3`."""
-    return features.transpose(1, 2, 0, 3)
-
-
-def batch_outward(features: Array) -> Array:
-    return features.transpose(2, 0, 1, 3)
-
-
-def _winograd(inputs: Array, kernel: Array) -> Array:
-    height, width, batch, channels = inputs.shape
+def convolve(inputs: Array, kernel: Array) -> Array:
+    """A 3x3 convolution that keeps the size of [batch, height, width, channels]."""
+    batch, height, width, channels = inputs.shape
     (spread_rows, join_rows), (spread_columns, join_columns) = map(_transforms, (height, width))
-    spread = _times(spread_rows, inputs.reshape(height, -1))
-    spread = _times(spread_columns, spread.reshape(len(spread_rows), width, -1))
-    spread = spread.reshape(_PRODUCTS, height // _TILE, _PRODUCTS, -1).swapaxes(1, 2)
+    spread = _times(spread_rows, inputs.reshape(batch, height, -1))
+    spread = _times(spread_columns, spread.reshape(-1, width, channels))
+    spread = spread.reshape(batch, _PRODUCTS, height // _TILE, _PRODUCTS, -1)
+    spread = spread.transpose(1, 3, 0, 2, 4).reshape(_PRODUCTS**2, -1, channels)
     weights = np.kron(_evaluation(3), _evaluation(3)) @ kernel.reshape(9, -1)
-    products = spread.reshape(_PRODUCTS**2, -1, channels) @ weights.reshape(-1, *kernel.shape[2:])
-    products = products.reshape(_PRODUCTS, _PRODUCTS, height // _TILE, -1).swapaxes(1, 2)
-    joined = _times(join_columns, products.reshape(len(spread_rows), len(spread_columns), -1))
-    return _times(join_rows, joined.reshape(len(spread_rows), -1)).reshape(height, width, batch, -1)
+    products = spread @ weights.reshape(-1, *kernel.shape[2:])
+    products = products.reshape(_PRODUCTS, _PRODUCTS, batch, height // _TILE, -1)
+    products = products.transpose(2, 0, 3, 1, 4).reshape(-1, len(spread_columns), kernel.shape[3])
+    joined = _times(join_columns, products).reshape(batch, len(spread_rows), -1)
+    return _times(join_rows, joined).reshape(batch, height, width, -1)
 
 
 def _times(matrix: NDArray[np.float32], stack: Array) -> Array:

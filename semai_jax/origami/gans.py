@@ -15,17 +15,10 @@ from jax import Array
 
 from semai_jax.errors import require, require_choice
 from semai_jax.layers.cells import from_cells, to_cells
-from semai_jax.layers.convs import (
-    KERNEL_INIT,
-    Conv,
-    DoublingConv,
-    HalvingConv,
-    biased,
-    double,
-    halve,
-)
-from semai_jax.layers.pointwise import BatchNorm
+from semai_jax.layers.convs import Conv, DoublingConv, HalvingConv, double, halve
+from semai_jax.layers.norms import BatchNorm
 from semai_jax.origami.fields import cropped, padded
+from semai_jax.training.config import Settings
 from semai_jax.training.task import Tree
 
 PAPER_KINDS = ("dcgan", "wgan", "hingegan", "projgan")
@@ -36,7 +29,7 @@ _PAIRS = np.eye(4, 3, dtype=np.float32) + np.eye(4, 3, -1, dtype=np.float32)
 
 
 @dataclasses.dataclass
-class GanSettings:
+class GanSettings(Settings):
     kind: str = "projgan"  # One of PAPER_KINDS, or "layout".
     generator_features: int = 32
     discriminator_features: int = 32
@@ -60,20 +53,17 @@ class GanSettings:
             require(getattr(self, name) > 0, f"gan.{name} must be above 0")
 
 
-class ResampledConv(nn.Module):
+class ResampledConv(Conv):
     """A 3x3 convolution after a nearest-neighbour doubling, or else before a 2x2 average.
 
     Either pair is exactly one strided 4x4 convolution, with four ninths of the multiplications.
     """
 
-    features: int
-    up: bool
+    up: bool = False
 
-    @nn.compact
-    def __call__(self, inputs: Array) -> Array:
-        kernel = self.param("kernel", KERNEL_INIT, (3, 3, inputs.shape[-1], self.features))
+    def _convolve(self, inputs: Array, kernel: Array) -> Array:
         wide = jnp.einsum("ai,bj,ijcf->abcf", _PAIRS, _PAIRS, kernel, precision="highest")
-        return double(inputs, wide) if self.up else biased(self, halve(inputs, wide / 4))
+        return double(inputs, wide) if self.up else halve(inputs, wide / 4)
 
 
 def repeated(features: Array, times: int = 2) -> Array:
@@ -95,7 +85,7 @@ class UpBlock(nn.Module):
     @nn.compact
     def __call__(self, inputs: Array, labels: Array, train: bool) -> Array:
         hidden = nn.relu(BatchNorm(self.classes)(inputs, train, labels))
-        hidden = ResampledConv(self.features, up=True)(hidden)
+        hidden = ResampledConv(self.features, use_bias=False, up=True)(hidden)
         hidden = nn.relu(BatchNorm(self.classes)(hidden, train, labels))
         skip = repeated(nn.Dense(self.features, use_bias=False)(inputs))
         return Conv(self.features, use_bias=False)(hidden) + skip

@@ -108,6 +108,7 @@ class Generator:
         grid: tuple[int, ...] | None = None,
     ) -> ImageSet:
         """`count` images, drawn as they are asked for. The arguments are those of `generate`."""
+        require_count_and_seed(count, seed)
         classes = self._classes(dots)
         require(not grid or self.gan.kind == "layout", f"{self.gan.kind} takes no grid")
         grid = tuple(grid or self.dots.grid)

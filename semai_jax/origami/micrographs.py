@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from semai_jax.errors import InputError, require, require_choice
 from semai_jax.images.io import Pixels
+from semai_jax.training.config import Settings
 
 HEIGHT, WIDTH = 90, 135
 MAX_DOTS = 64
@@ -22,7 +23,7 @@ _ATTEMPTS = 20
 
 
 @dataclasses.dataclass
-class DotSettings:
+class DotSettings(Settings):
     """Lengths are in pixels, and grey levels run from 0 to 1. Each range is drawn from evenly."""
 
     fewest: int = 1  # A class for each count.

@@ -1,7 +1,6 @@
 """A small network that finds dots, in pictures of any size."""
 
 import dataclasses
-import itertools
 from collections.abc import Iterable, Iterator
 
 import flax.linen as nn
@@ -10,16 +9,17 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
+from semai_jax.errors import require
 from semai_jax.files import PathLike
 from semai_jax.images.io import Grey
-from semai_jax.images.tiles import in_batches
+from semai_jax.images.tiles import in_batches, windows
 from semai_jax.layers.cells import from_cells, to_cells
 from semai_jax.layers.convs import Conv
 from semai_jax.origami.fields import cropped, padded
 from semai_jax.origami.micrographs import CHUNK, HEIGHT, WIDTH
 from semai_jax.origami.peaks import peaks
 from semai_jax.training import checkpoints
-from semai_jax.training.config import from_json
+from semai_jax.training.config import Settings, from_json
 from semai_jax.training.task import Variables
 
 SHIPPED = checkpoints.SHIPPED / "origami_reader"
@@ -29,9 +29,12 @@ _DOUBTFUL = 0.05
 
 
 @dataclasses.dataclass
-class ReaderSettings:
+class ReaderSettings(Settings):
     features: int = 32
     blocks: int = 2  # Of two convolutions each.
+
+    def validate(self) -> None:
+        require(self.features > 0, "reader.features must be above 0")
 
 
 class ReadingNetwork(nn.Module):
@@ -77,13 +80,13 @@ class Reader:
         variables = jax.device_put(self.variables)
         for group in _groups(pictures):
             frames = [_at_least_a_frame(picture) for picture in group]
-            windows = [list(_windows(*frame.shape)) for frame in frames]
-            seen = [f[whole] for f, w in zip(frames, windows, strict=True) for whole, _ in w]
+            covers = [windows(frame.shape, (HEIGHT, WIDTH), _MARGIN) for frame in frames]
+            seen = [f[w.place] for f, cover in zip(frames, covers, strict=True) for w in cover]
             results = iter(in_batches(lambda x: self._chances(variables, x), CHUNK, np.stack(seen)))
-            for picture, frame, places in zip(group, frames, windows, strict=True):
+            for picture, frame, cover in zip(group, frames, covers, strict=True):
                 chances = np.zeros_like(frame)
-                for whole, judged in places:
-                    chances[whole][judged] = next(results)[judged]
+                for place, kept in cover:
+                    chances[place][kept] = next(results)[kept]
                 spots = peaks(chances[: picture.shape[0], : picture.shape[1]], _DOUBTFUL)
                 sure = np.maximum(spots[:, 2], 1 - spots[:, 2]).prod()
                 yield Found(spots[spots[:, 2] > 0.5], float(sure))
@@ -92,7 +95,11 @@ class Reader:
 def _groups(pictures: Iterable[Grey]) -> Iterator[list[Grey]]:
     """Enough pictures at a time to fill a batch."""
     group, area = [], 0
-    for picture in pictures:
+    for picture in map(np.asarray, pictures):
+        require(
+            picture.ndim == 2 and picture.size and np.isfinite(picture).all(),
+            f"give a list of [height, width] arrays of finite levels, not {list(picture.shape)}",
+        )
         group.append(picture)
         area += max(picture.size, HEIGHT * WIDTH)
         if area >= CHUNK * HEIGHT * WIDTH:
@@ -106,14 +113,3 @@ def _at_least_a_frame(picture: Grey) -> Grey:
     height, width = picture.shape
     missing = [(0, max(0, HEIGHT - height)), (0, max(0, WIDTH - width))]
     return np.pad(picture.astype(np.float32), missing, constant_values=np.median(picture[-1]))
-
-
-def _windows(height: int, width: int) -> Iterator[tuple[tuple[slice, slice], tuple[slice, slice]]]:
-    """Each window's place, and the part of it that counts unless a later window covers that."""
-
-    def along(side: int, size: int) -> list[tuple[slice, slice]]:
-        starts = [*range(0, side - size, size - 2 * _MARGIN), side - size]
-        return [(np.s_[s : s + size], np.s_[_MARGIN if s else 0 :]) for s in starts]
-
-    for down, across in itertools.product(along(height, HEIGHT), along(width, WIDTH)):
-        yield (down[0], across[0]), (down[1], across[1])

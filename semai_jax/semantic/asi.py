@@ -17,12 +17,13 @@ from semai_jax.errors import require
 from semai_jax.layers.cells import from_cells, to_cells
 from semai_jax.semantic.sam import cell_centres
 from semai_jax.semantic.segments import LOGIT_STEPS, Segments
+from semai_jax.training.config import Settings
 
 _HEADS = 4
 
 
 @dataclasses.dataclass
-class AsiSettings:
+class AsiSettings(Settings):
     segments: int = 40  # The most that are weighed; those of lowest quality are left out.
     width: int = 64
     dropout: float = 0.2  # Of the embedding's channels.

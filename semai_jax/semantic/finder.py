@@ -5,9 +5,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from semai_jax.errors import InputError, require
+from semai_jax.errors import InputError
 from semai_jax.files import PathLike
 from semai_jax.images.io import Mask, Pixels
+from semai_jax.images.pixels import as_pixels
 from semai_jax.semantic.asi import Asi, AsiSettings, Channels
 from semai_jax.semantic.knowledge import KnowledgeBase
 from semai_jax.semantic.masks import rescale
@@ -99,10 +100,7 @@ class SubjectFinder:
 
     def __call__(self, pixels: Pixels) -> Mask | None:
         """The [height, width] mask of [height, width, 3] pixels, or None if no subject is clear."""
-        require(
-            pixels.dtype == np.uint8 and pixels.shape[2:] == (3,),
-            f"pixels must be uint8 [height, width, 3], not {pixels.dtype} {list(pixels.shape)}",
-        )
+        pixels = as_pixels(pixels)
         height, width, _ = pixels.shape
         if min(height, width) < MIN_SIDE:
             return None

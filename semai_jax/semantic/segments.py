@@ -1,6 +1,7 @@
 """A picture's segments, found by prompting SAM on a grid."""
 
 import dataclasses
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -13,15 +14,16 @@ from PIL import Image
 from semai_jax.errors import require, require_choice
 from semai_jax.images.io import Pixels
 from semai_jax.semantic.sam import Label, cell_centres, load_sam, normalise
+from semai_jax.training.config import Settings
 
 LOGIT_STEPS = 16  # Logits are kept as int8, in sixteenths.
 MAX_SIZE, MAX_GRID = 2048, 64
 
-_PROMPTS_A_CALL, _PROMPTS_AT_ONCE = 64, 8
+_PROMPTS_A_CALL, _PROMPTS_ON_A_CPU = 64, 8
 
 
 @dataclasses.dataclass
-class SamSettings:
+class SamSettings(Settings):
     model: str = "facebook/sam-vit-base"  # A hub name or a folder.
     size: int = 448  # Pictures are squeezed to this square, which is exactly four windows.
     grid: int = 8  # Prompts along each side.
@@ -91,13 +93,15 @@ class Segmenter:
             return sam.bind(variables).embed(normalise(pixels))
 
         def decode(variables: Any, embedding: Array, points: Array) -> tuple[Array, Array]:
+            @jax.jit  # So that it is traced once for both platforms.
             def answer(point: Array) -> tuple[Array, Array]:
                 prompt = jnp.stack([point, point]), jnp.array([Label.INSIDE, Label.PADDING])
                 logits, quality = sam.bind(variables).decode(embedding, *prompt)
                 steps = jnp.round(logits[1:] * LOGIT_STEPS).clip(-127, 127)
                 return steps.astype(jnp.int8), quality[1:]
 
-            return jax.lax.map(answer, points, batch_size=_PROMPTS_AT_ONCE)
+            in_turns = functools.partial(jax.lax.map, answer, batch_size=_PROMPTS_ON_A_CPU)
+            return jax.lax.platform_dependent(points, cpu=in_turns, default=jax.vmap(answer))
 
         self._embed, self._decode = jax.jit(embed), jax.jit(decode)
 

@@ -9,6 +9,7 @@ import contextlib
 import dataclasses
 import hashlib
 import json
+import logging
 import os
 import tempfile
 from collections.abc import Iterator
@@ -25,10 +26,12 @@ from semai_jax.errors import InputError, first_line
 from semai_jax.files import PathLike
 from semai_jax.training.task import State, Tree, Variables
 
+logger = logging.getLogger(__name__)
+
 FORMAT = 1
 SHIPPED = Path(__file__).parents[1] / "weights"
 
-# On a disk, orbax renames a checkpoint once it is whole. In a bucket, this file is written last.
+# On a disk, orbax renames a checkpoint once it is whole. To a bucket, we upload this file last.
 _ABOUT = "about/metadata"
 
 
@@ -66,8 +69,21 @@ def is_whole(folder: epath.Path) -> bool:
 
 def saved_in(workdir: epath.Path) -> list[epath.Path]:
     """A work directory's whole checkpoints, the latest first."""
-    folders = [path for path in workdir.glob("checkpoints/*") if path.name.isdecimal()]
-    return sorted(filter(is_whole, folders), key=lambda path: -int(path.name))
+    with _manager(workdir) as manager:
+        folders = [manager.directory / str(step) for step in reversed(manager.all_steps())]
+    return list(filter(is_whole, folders))
+
+
+def prune(workdir: epath.Path, keep: int) -> None:
+    with _manager(workdir) as manager:
+        for step in manager.all_steps()[:-keep]:
+            manager.delete(step)
+
+
+def remove_unfinished(workdir: epath.Path) -> None:
+    for folder in workdir.glob(f"checkpoints/*{ocp.utils.TMP_DIR_SUFFIX}*"):
+        logger.warning("removing the half-written checkpoint %s", folder)
+        folder.rmtree()
 
 
 def load(source: PathLike, model: str = "") -> Checkpoint:
@@ -125,20 +141,19 @@ def write(folder: epath.Path, state: State, **about: Any) -> None:
         writer.save(folder.resolve(), args=arguments)
 
 
-def remove(checkpoint: epath.Path) -> None:
-    """However this is interrupted, what is left does not count as whole."""
-    (checkpoint / _ABOUT).unlink(missing_ok=True)
-    checkpoint.rmtree()
-
-
 def export(checkpoint: Checkpoint, folder: PathLike) -> None:
     """Writes a new folder that `load` opens. It is for sharing, so the data paths are left out."""
     data = {**checkpoint.config["data"], "path": "", "test_path": ""}
     config = {**checkpoint.config, "data": data}
     state = {"variables": checkpoint.variables}
     write(epath.Path(folder), state, step=checkpoint.step, config=config)
-    for marker in Path(folder).rglob("commit_success.txt"):
+    for marker in Path(folder).rglob(ocp.path.atomicity_types.COMMIT_SUCCESS_FILE):
         marker.write_bytes(b"")  # Some versions of orbax write the folder's full path in it.
+
+
+def _manager(workdir: epath.Path) -> ocp.CheckpointManager:
+    options = ocp.CheckpointManagerOptions(create=False, multiprocessing_options=_this_host_alone())
+    return ocp.CheckpointManager(workdir / "checkpoints", options=options)
 
 
 def _read_item(path: Path, like: Tree = None) -> Tree:

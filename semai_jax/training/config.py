@@ -1,21 +1,37 @@
 """The settings that every model shares, and configs as plain JSON."""
 
 import dataclasses
+import difflib
 import math
 import typing
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, TypeVar
 
-from semai_jax.errors import InputError, require, require_choice
+from semai_jax.errors import InputError, UsageError, require, require_choice
 
-Settings = TypeVar("Settings")
+Kind = TypeVar("Kind")
 
 # By JAX's names. Its default is bfloat16 on a TPU, TF32 on a recent GPU and float32 on a CPU.
 PRECISIONS = {"default": None, "float32": "highest", "bfloat16": "BF16_BF16_F32"}
 
 
 @dataclasses.dataclass
-class TrainSettings:
+class Settings:
+    """A config, or a section of one. A mistyped setting is an error, and not a new attribute."""
+
+    def __setattr__(self, name: str, value: object) -> None:
+        require_setting(type(self).__name__, name, self.__dataclass_fields__)
+        super().__setattr__(name, value)
+
+    def validate(self) -> None:
+        """Raises UsageError for an impossible value. Overrides skip `__post_init__`."""
+        for section in vars(self).values():
+            if isinstance(section, Settings):
+                section.validate()
+
+
+@dataclasses.dataclass
+class TrainSettings(Settings):
     steps: int = 1000
     batch_size: int = 32  # Over all devices.
     learning_rate: float = 1e-3
@@ -25,18 +41,18 @@ class TrainSettings:
     keep_checkpoints: int = 3
     log_every: int = 50
     optimizer: str = "adam"  # Or "muon".
-    weight_decay: float = 0.0
+    weight_decay: float = 0.0  # Of the kernels of 2-D convolutions, times the learning rate.
     precision: str = "default"  # Of a product's operands: or "float32", or "bfloat16".
 
 
 @dataclasses.dataclass
-class DataSettings:
+class DataSettings(Settings):
     path: str = ""  # The training data.
     test_path: str = ""  # If empty, test data is held out of `path`.
 
 
 @dataclasses.dataclass
-class Config:
+class Config(Settings):
     """What every config has. A model's own config extends it."""
 
     model: str = ""  # Its name in `experiments.registry`.
@@ -45,7 +61,6 @@ class Config:
     train: TrainSettings = dataclasses.field(default_factory=TrainSettings)
 
     def validate(self) -> None:
-        """Raises UsageError for an impossible value. Overrides skip `__post_init__`."""
         for key, value in flatten(as_json(self)):
             if isinstance(value, int | float):
                 require(0 <= value < math.inf, f"{key} must be 0 or more, not {value}")
@@ -56,6 +71,14 @@ class Config:
         require_choice("train.schedule", self.train.schedule, "cosine", "step")
         require_choice("train.optimizer", self.train.optimizer, "adam", "muon")
         require_choice("train.precision", self.train.precision, *PRECISIONS)
+        super().validate()
+
+
+def require_setting(owner: str, name: str, known: Collection[str]) -> None:
+    if name not in known:
+        close = difflib.get_close_matches(name, known, 1)
+        hint = f"; did you mean {close[0]}?" if close else ""
+        raise UsageError(f"{owner} has no setting {name}{hint}")
 
 
 def require_variant(variant: str, known: str) -> None:
@@ -69,7 +92,7 @@ def as_json(config: Config) -> dict[str, Any]:
     )
 
 
-def from_json(kind: type[Settings], values: Mapping[str, Any]) -> Settings:
+def from_json(kind: type[Kind], values: Mapping[str, Any]) -> Kind:
     """Rebuilds a config. A setting that is newer than the JSON takes its default."""
     types = typing.get_type_hints(kind)
     if unknown := sorted(values.keys() - types.keys()):

@@ -90,16 +90,17 @@ def all_or_none(work: Callable[[], Result]) -> Result:
     return result
 
 
-def on_first(work: Callable[[], object]) -> None:
-    """Only the first process does the work, and the others wait for it."""
-    all_or_none(work if is_first() else lambda: None)
+def on_first(work: Callable[[], Result]) -> Result | None:
+    """Only the first process does the work. The others wait for it, and get None."""
+    return all_or_none(lambda: work() if is_first() else None)
 
 
 def spread(work: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item]) -> list[Result]:
     """`work(items)`, a result for each, with each item handled by exactly one process."""
     count = jax.process_count()
     require_same(len(items), "numbers of pictures")
-    shares = gather(all_or_none(lambda: work(items[jax.process_index() :: count])))
+    share = items[jax.process_index() :: count]
+    shares = gather(all_or_none(lambda: work(share) if share else []))
     return [shares[index % count][index // count] for index in range(len(items))]
 
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import functools
 import logging
 import signal
 import threading
@@ -13,13 +12,12 @@ import jax
 import numpy as np
 from jax.typing import ArrayLike
 
-from semai_jax.errors import InputError
 from semai_jax.files import PathLike
 from semai_jax.training import hosts
 from semai_jax.training.config import Config, as_json
 from semai_jax.training.devices import Devices
 from semai_jax.training.loader import Loader
-from semai_jax.training.progress import Progress
+from semai_jax.training.records import Records
 from semai_jax.training.task import Metrics, State, Task
 from semai_jax.training.workdir import Workdir
 
@@ -34,104 +32,53 @@ def run(make_task: Callable[[], Task], config: Config, path: PathLike) -> Any | 
       the run early, after a checkpoint.
     """
     devices = Devices(config)
-    workdir = functools.cache(lambda: Workdir(path, config))
-    hosts.on_first(lambda: workdir().check())  # Before the data, which may be slow to prepare.
+    workdir = hosts.on_first(lambda: Workdir(path, config))  # Before the slow work on the data.
     task = hosts.all_or_none(make_task)
     settings = as_json(config)
     hosts.require_same((task.fingerprint, settings | {"data": None}), "data or settings")
-    like = jax.tree.map(
-        lambda array: np.zeros(array.shape, array.dtype),
-        jax.eval_shape(task.init, jax.random.key(0)),
-    )
+    state = devices.init(task)
+    like = jax.device_get(state)
 
     with contextlib.ExitStack() as stack:
 
         def take_over() -> tuple[int, State]:
-            if not hosts.is_first():
+            if not workdir:
                 return 0, like
-            workdir().check(task.fingerprint)  # A run that is refused must not take over.
-            stack.enter_context(workdir().held())
-            workdir().check(task.fingerprint)  # Another may have finished meanwhile.
-            resumed = workdir().resume(like)
-            workdir().write_json("config.json", settings)
+            stack.enter_context(workdir.held(task.fingerprint))
+            resumed = workdir.resume(like)
+            workdir.write_json("config.json", settings)
             return resumed
 
         start, saved = hosts.all_or_none(take_over)
         start = hosts.gather(start)[0]
         if start:
             logger.info("resuming %s from step %d", path, start)
-        state = devices.broadcast(saved) if start else devices.init(task)
+            state = devices.broadcast(saved)
         if start < config.train.steps:
-            records = _Records(task, workdir() if hosts.is_first() else None, config, start)
-            with contextlib.closing(records), _sigterm() as terminated:
-                state, finished = _train(task, config, devices, state, start, records, terminated)
+            with contextlib.closing(Records(task, workdir, start, config.train.steps)) as records:
+                state, finished = _train(task, config, devices, state, start, records)
             if not finished:
                 return None
         evaluation = task.evaluate(jax.device_get(state["variables"]))
-        hosts.on_first(
-            lambda: workdir().write_json("evaluation.json", dataclasses.asdict(evaluation))
-        )
+
+        def report() -> None:
+            if workdir:
+                workdir.write_json("evaluation.json", dataclasses.asdict(evaluation))
+
+        hosts.all_or_none(report)
         return evaluation
 
 
-class _Records:
-    """Logs and checkpoints. Every host checks the numbers, and the one with `workdir` writes."""
-
-    def __init__(self, task: Task, workdir: Workdir | None, config: Config, start: int) -> None:
-        self._task, self._workdir, self._saved = task, workdir, start
-        self._progress = workdir and Progress(workdir.events, start, config.train.steps)
-
-    def log(self, step: int, history: list[Metrics], waited: float) -> None:
-        recent = jax.tree.map(lambda *values: np.array(values), *jax.device_get(history))
-        finite = np.isfinite(recent["loss"])
-        if not finite.all():
-            raise self._diverged("loss is", step - len(finite) + 1 + int(finite.argmin()))
-        if self._progress:
-            means = {name: float(values.mean()) for name, values in recent.items()}
-            self._progress.scalars(step, means, waited)
-
-    def save(self, step: int, state: State, pictures: bool) -> None:
-        values = jax.device_get(state)
-        if not all(np.isfinite(array).all() for array in jax.tree.leaves(values)):
-            raise self._diverged("weights are", step)
-
-        def write() -> None:
-            if self._workdir and self._progress:
-                self._workdir.save(step, values, self._task.fingerprint)
-                if pictures:
-                    self._progress.pictures(step, self._task.pictures(values["variables"]))
-                self._workdir.publish_events()
-
-        hosts.all_or_none(write)
-        self._saved = step
-
-    def close(self) -> None:
-        if self._progress:
-            self._progress.close()
-
-    def _diverged(self, what: str, step: int) -> InputError:
-        saved = self._saved
-        kept = f"the checkpoint of step {saved} is kept" if saved else "no checkpoint was written"
-        return InputError(
-            f"the {what} not finite at step {step}, and {kept}; try a lower train.learning_rate"
-        )
-
-
 def _train(
-    task: Task,
-    config: Config,
-    devices: Devices,
-    state: State,
-    start: int,
-    records: _Records,
-    terminated: threading.Event,
+    task: Task, config: Config, devices: Devices, state: State, start: int, records: Records
 ) -> tuple[State, bool]:
     """The last state, and whether it is that of `train.steps` with nobody asking to stop."""
     train, update = config.train, devices.compile_step(task)
     history: list[Metrics] = []
     waited = 0.0
     asked: ArrayLike = False
-    with contextlib.closing(Loader(task, devices, range(start, train.steps))) as loader:
+    loader = Loader(task, devices, range(start, train.steps))
+    with contextlib.closing(loader), _sigterm() as terminated:
         for step in range(start + 1, train.steps + 1):
             batch, wait = loader.next()
             wish = terminated.is_set() or loader.failed

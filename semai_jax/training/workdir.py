@@ -26,7 +26,6 @@ logger = logging.getLogger(__name__)
 _MAY_CHANGE = {"train.steps", "train.checkpoint_every", "train.keep_checkpoints", "train.log_every"}
 _MAY_CHANGE |= {"data.path", "data.test_path"}  # The fingerprint decides.
 _OWNER = ".semai-lock"
-_UNFINISHED = "*.orbax-checkpoint-tmp*"
 
 
 class Workdir:
@@ -39,9 +38,10 @@ class Workdir:
     def __init__(self, path: PathLike, config: Config) -> None:
         self.path, self._config = buckets.open_path(path), config
         self._remote = buckets.is_remote(path)
-        self._token = uuid.uuid4().hex
+        self._token = uuid.uuid4().hex if self._remote else ""  # On a disk, the lock tells.
+        self._check()
 
-    def check(self, data: str | None = None) -> None:
+    def _check(self, data: str | None = None) -> None:
         """Refuses a folder that holds anything but an earlier part of this same run.
 
         `data` is the fingerprint of the data, once that is known.
@@ -60,25 +60,25 @@ class Workdir:
                     )
 
     @contextlib.contextmanager
-    def held(self) -> Iterator[None]:
+    def held(self, data: str | None = None) -> Iterator[None]:
         """Keeps a second run out. The system lets go of the lock however the process ends.
 
-        A bucket has no locks. There the later run takes over, and the earlier one stops before it
-        next writes.
+        A bucket has no locks. There a later run of the same config and data takes over, and the
+        earlier one stops before it next writes.
         """
         with contextlib.ExitStack() as stack:
             if self._remote:
                 self.events = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-                (self.path / _OWNER).write_text(self._token)
             else:
                 self.events = Path(self.path)
                 self.events.mkdir(parents=True, exist_ok=True)
-                (self.events / _OWNER).touch()
                 lock = filelock.FileLock(self.events / f"{_OWNER}.held")
                 try:
                     stack.enter_context(lock.acquire(timeout=0))
                 except filelock.Timeout:
                     raise InputError(f"another run is using {self.path}") from None
+            self._check(data)  # Another run may have come and gone since the first check.
+            (self.path / _OWNER).write_text(self._token)
             yield
 
     def resume(self, like: State) -> tuple[int, State]:
@@ -94,11 +94,9 @@ class Workdir:
                 damaged[checkpoint] = error
         if damaged and len(damaged) == len(whole):
             raise InputError(f"{damaged[whole[0]]}, and no earlier one can be read")
+        checkpoints.remove_unfinished(self.path)
         for folder in list(self.path.glob("checkpoints/*")):
-            if folder.match(_UNFINISHED):
-                logger.warning("removing the half-written checkpoint %s", folder)
-                folder.rmtree()
-            elif folder in damaged:
+            if folder in damaged:
                 self._set_aside(folder, str(damaged[folder]))
             elif folder.name.isdecimal() and folder not in whole:
                 self._set_aside(folder, f"the checkpoint {folder} is half written")
@@ -111,15 +109,13 @@ class Workdir:
         try:
             checkpoints.write(folder, state, step=step, config=as_json(self._config), data=data)
         except Exception as error:  # TensorStore and each cloud have their own kinds.
-            for unfinished in folder.parent.glob(_UNFINISHED):
-                unfinished.rmtree()
+            checkpoints.remove_unfinished(self.path)
             raise InputError(
                 f"could not write the checkpoint {folder}, and the earlier ones are kept; "
                 f"if the disk is full, make room and run again ({first_line(error)})"
             ) from error
         (self.path / "evaluation.json").unlink(missing_ok=True)  # It scores an earlier step.
-        for old in checkpoints.saved_in(self.path)[self._config.train.keep_checkpoints :]:
-            checkpoints.remove(old)
+        checkpoints.prune(self.path, self._config.train.keep_checkpoints)
 
     def publish_events(self) -> None:
         if self._remote:

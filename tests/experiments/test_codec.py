@@ -88,15 +88,23 @@ def test_the_baselines_train_on_thumbnails(name, tiny_config, tmp_path):
         assert evaluation.biology.strands_breaking_a_constraint == evaluation.error_rate == 0
 
 
+def test_training_in_bfloat16_learns_as_much(trained_codec, tiny_config, tmp_path):
+    config = tiny_config(steps=400)
+    config.train.precision = "bfloat16"
+    evaluation = semai_jax.train_and_evaluate(config, tmp_path)
+    in_float32 = json.loads((trained_codec / "evaluation.json").read_text())["psnr"]
+    assert evaluation.psnr != in_float32 and evaluation.psnr > in_float32 - 1.5
+
+
 @pytest.mark.usefixtures("left_half_is_subject")
 def test_semantic_pictures_are_what_is_trained_on_and_scored(
     trained_codec, tiny_config, pictures, tmp_path
 ):
-    from semai_jax.experiments.codec import CodecTask
+    from semai_jax.experiments.codec import Task
 
     config = tiny_config()
     config.data.extract, config.data.mode = True, "resize"
-    batch = CodecTask(config).batch(0, slice(None))
+    batch = Task(config).batch(0, slice(None))
     assert all(not tile[:, :4].any() or not tile[:, -4:].any() for tile in batch) and batch.any()
 
     evaluation = semai_jax.evaluate(trained_codec, pictures, extract=True, save=tmp_path)
@@ -164,6 +172,7 @@ def test_main_gives_one_line_for_a_bad_flag(flags, cause):
 
 
 def test_main_trains_on_two_devices_into_the_default_workdir(tmp_path, monkeypatch):
+    monkeypatch.setenv("JAX_PLATFORMS", "cpu")
     monkeypatch.setenv("JAX_NUM_CPU_DEVICES", "2")
     settings = [
         "train.steps=2",

@@ -13,6 +13,7 @@ from semai_jax.experiments import origami_reader as origami_reader_experiment
 from semai_jax.experiments.origami_data import TRAIN_SEED
 from semai_jax.origami import folders
 from semai_jax.training import checkpoints
+from semai_jax.training.optimizer import Loss
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +52,7 @@ def test_each_gan_trains_on_a_labelled_folder_and_generates(kind, labelled, tmp_
     with pytest.raises(semai_jax.UsageError, match="no class"):
         origami.generate(tmp_path / "run", count=6, out=tmp_path / "other", dots=7)
 
-    like = jax.eval_shape(experiment.GanTask(config).init, jax.random.key(0))
+    like = jax.eval_shape(experiment.Task(config).init, jax.random.key(0))
     state = checkpoints.read_state(tmp_path / "run/checkpoints/3", like)
     average, latest = state["variables"]["params"], state["generator"]["variables"]["params"]
     gaps = jax.tree.leaves(jax.tree.map(lambda a, b: np.abs(a - b).max(), average, latest))
@@ -81,7 +82,7 @@ def test_the_papers_sizes_take_a_step(kind):
     schedule = config.train.steps, config.gan.discriminator_steps
     assert schedule == {"dcgan": (25 * 100_000 // 64, 1), "projgan": (10_000, 5)}[kind]
     config.data.count = 10
-    task, key = experiment.GanTask(config), jax.random.key(0)
+    task, key = experiment.Task(config), jax.random.key(0)
     state = jax.eval_shape(task.init, key)
     assert jax.eval_shape(task.step, state, task.batch(0, slice(2)), key)[0] == state
 
@@ -90,10 +91,12 @@ def test_the_discriminators_schedule_spans_all_its_steps():
     config = small("projgan", "", steps=10)
     config.gan.discriminator_steps = 5
     optimizer = experiment._optimizers(config)[1]
-    state, sizes = optimizer.init(np.ones(1)), []
+    state, weights = optimizer.init({"params": {"weight": np.zeros((), "f")}}), [0.0]
+    descend = jax.jit(lambda state: optimizer.descend(state, lambda v: Loss(v["params"]["weight"])))
     for _ in range(50):
-        update, state = optimizer.update(np.ones(1), state, np.ones(1))
-        sizes.append(-float(update[0]))
+        state, _ = descend(state)
+        weights.append(float(state["variables"]["params"]["weight"]))
+    sizes = -np.diff(weights)
     assert sizes[25] == pytest.approx(config.train.learning_rate / 2, rel=0.1) and sizes[49] > 0
 
 
@@ -118,7 +121,7 @@ def test_a_reader_learns_from_larger_files_and_reads_them_at_their_scale(tmp_pat
 
 def test_a_readers_default_data_is_generated():
     config = origami_reader.get_config()
-    task, key = origami_reader_experiment.ReaderTask(config), jax.random.key(0)
+    task, key = origami_reader_experiment.Task(config), jax.random.key(0)
     batch = task.batch(0, slice(2))
     index = np.random.default_rng([0, 0]).integers(config.data.count, size=16)[:2]
     drawn = semai_jax.restore("origami_generator").images(config.data.count, TRAIN_SEED)

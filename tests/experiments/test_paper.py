@@ -7,8 +7,9 @@ import pytest
 import semai_jax
 from semai_jax import semantic
 from semai_jax.cli import main
+from semai_jax.dna.constraints import Biology, BiologyTally
 from semai_jax.experiments.paper import measuring, plan
-from semai_jax.experiments.paper.report import withstood
+from semai_jax.experiments.paper.report import report, withstood
 from semai_jax.images.datasets import sample_pictures
 
 
@@ -25,6 +26,25 @@ def test_the_plan_is_table_iii():
 @pytest.mark.parametrize(("target", "rate"), [(27.5, 0.025), (31, 0), (5, math.inf)])
 def test_the_error_rate_withstood(target, rate):
     assert withstood([30 - 100 * r for r in plan.ERROR_RATES], target) == pytest.approx(rate)
+
+
+def test_claims_about_subjects_are_not_judged_without_any():
+    curve = [plan.Quality(30 - 100 * rate, 0.8, math.nan) for rate in plan.ERROR_RATES]
+    measured = plan.Measurements(
+        losses={},
+        quality=curve[2],
+        by_error_rate=curve,
+        consensus=curve,
+        biology=Biology.of([BiologyTally.of(np.tile(np.uint8([1, 2, 3, 4]), (2, 8)))]),
+        composition=[0.25] * 4,
+        parameters=1,
+        seconds={"random": 1.0, "mrs": 1.0},
+    )
+    models = dict.fromkeys(plan.models(2, [0.25]), measured)
+    text = report(plan.Results(1, 1, 1, 1, 2, [0.25], "cpu", 1, 1.0, models))
+    assert "nan" not in text and "| +2.61 | +0.00 ± 0.00 | No |" in text
+    rows = [row for row in text.splitlines() if "subject's pixels" in row]
+    assert [row.endswith("| Not measured | Not measured |") for row in rows] == [True, True]
 
 
 def test_a_small_reproduction(tmp_path, monkeypatch, capsys):

@@ -7,11 +7,16 @@ import numpy as np
 import pytest
 
 from semai_jax.codecs.paper.multi_stride import MultiStrideConv
-from semai_jax.layers.convs import DoublingConv, HalvingConv
-from semai_jax.layers.pointwise import BatchNorm, PReLU
-from semai_jax.layers.winograd import Conv3x3, batch_inward, batch_outward
+from semai_jax.layers.convs import Conv3x3, DoublingConv, HalvingConv
+from semai_jax.layers.norms import BatchNorm
+from semai_jax.layers.products import convolve
 
 RNG = np.random.default_rng(0)
+
+
+@pytest.fixture(params=["cpu", "default"])
+def on_each_platform(request, take_branch):
+    take_branch(request.param)
 
 
 def random_variables(module, *inputs):
@@ -35,23 +40,31 @@ def assert_same(ours, theirs, variables, inputs):
     ("ours", "theirs"),
     [
         (HalvingConv(5), nn.Conv(5, (3, 3), strides=2)),
+        (HalvingConv(5, size=4), nn.Conv(5, (4, 4), strides=2)),
         (DoublingConv(5), nn.ConvTranspose(5, (4, 4), strides=(2, 2))),
-        (PReLU(), nn.PReLU()),
     ],
 )
+@pytest.mark.usefixtures("on_each_platform")
 def test_layers(ours, theirs):
     inputs = RNG.normal(size=(2, 6, 10, 3)).astype(np.float32)
     assert_same(ours.apply, theirs.apply, random_variables(theirs, inputs), inputs)
 
 
 @pytest.mark.parametrize("shape", [(4, 4), (16, 8), (5, 8)])
+@pytest.mark.usefixtures("on_each_platform")
 def test_winograd(shape):
-    inputs, theirs = RNG.normal(size=(3, *shape, 6)).astype(np.float32), nn.Conv(16, (3, 3))
+    inputs, theirs = RNG.normal(size=(3, *shape, 6)).astype(np.float32), nn.Conv(48, (3, 3))
+    assert_same(Conv3x3(48).apply, theirs.apply, random_variables(theirs, inputs), inputs)
 
-    def ours(variables, inputs):
-        return batch_outward(Conv3x3(16).apply(variables, batch_inward(inputs)))
 
-    assert_same(ours, theirs.apply, random_variables(theirs, inputs), inputs)
+@pytest.mark.parametrize("stride", [1, 2])
+@pytest.mark.usefixtures("on_each_platform")
+def test_a_convolution_in_bfloat16(stride):
+    inputs = RNG.normal(size=(2, 7, 9, 4)).astype(np.float32)
+    theirs = nn.Conv(5, (3, 1), stride, padding=(1, 0), use_bias=False)
+    variables = random_variables(theirs, inputs)
+    ours = convolve(inputs, variables["params"]["kernel"].astype(jnp.bfloat16), (1, 0), stride)
+    np.testing.assert_allclose(ours, theirs.apply(variables, inputs), atol=0.05)
 
 
 @pytest.mark.parametrize("train", [True, False])
@@ -70,6 +83,7 @@ def test_batch_norm(train):
     ("strides", "kernels", "length"),
     [((1, 2, 4), (3, 6, 12), 32), ((1,), (3,), 7), ((3, 2, 1), (3, 5, 20), 18), ((4,), (2,), 8)],
 )
+@pytest.mark.usefixtures("on_each_platform")
 def test_multi_stride_is_parallel_convolutions(strides, kernels, length):
     ours = MultiStrideConv(strides, kernels, widths=(2, 1, 3)[: len(strides)])
     inputs = RNG.normal(size=(2, length, 4)).astype(np.float32)

@@ -4,7 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from semai_jax.layers.pointwise import BatchNorm
+from semai_jax.layers.norms import BatchNorm
 from semai_jax.origami.gans import ResampledConv, spectrally_normalised
 
 KEY = jax.random.key(0)
@@ -13,7 +13,7 @@ KEY = jax.random.key(0)
 @pytest.mark.parametrize("up", [True, False])
 def test_a_resampled_convolution_is_the_two_plain_steps(up):
     inputs = np.random.default_rng(0).normal(size=(2, 6, 8, 3)).astype("f")
-    layer, conv = ResampledConv(5, up), nn.Conv(5, (3, 3), use_bias=not up)
+    layer, conv = ResampledConv(5, use_bias=not up, up=up), nn.Conv(5, (3, 3), use_bias=not up)
     variables = layer.init(KEY, inputs)
 
     def plain(variables, x):

@@ -1,12 +1,13 @@
 import json
 
+import jax
 import numpy as np
 import pytest
 import scipy.linalg
 
 from semai_jax.cli import main
 from semai_jax.errors import UnavailableError
-from semai_jax.origami.inception import Inception
+from semai_jax.origami.inception import SIDE, Inception, _features
 from semai_jax.origami.scores import frechet, kernel_distance
 
 
@@ -44,6 +45,13 @@ def test_the_features_are_those_of_timms_model(inception, photograph):
     features = inception([photograph[:90, 100:235, 1] / np.float32(255)])[0]
     expected = [0.253, 0.3002, 0.3001, 0.3097, 0.2594, 0.2674, 0.2619, 0.3152]
     np.testing.assert_allclose(features.reshape(8, 256).mean(1), expected, rtol=0.02)
+
+
+@pytest.mark.parametrize("platform", ["cuda", "tpu"])
+def test_an_accelerator_gets_a_convolution_for_each_of_inceptions_94_layers(inception, platform):
+    export = jax.export.export(_features, platforms=[platform])
+    program = export(inception._layers, np.zeros((1, SIDE, SIDE), np.float32)).mlir_module()
+    assert program.count("stablehlo.convolution") == 94
 
 
 @pytest.mark.usefixtures("inception")

@@ -24,6 +24,12 @@ GAN = "origami_gan", "gan.generator_features=4", "gan.discriminator_features=4"
 SHARED = "train.steps=4", "train.batch_size=8", "train.optimizer=adam", "train.log_every=1"
 
 
+@pytest.fixture(autouse=True)
+def on_the_cpu(monkeypatch):
+    """Only a CPU can be split into several devices, and it alone repeats a run bit for bit."""
+    monkeypatch.setenv("JAX_PLATFORMS", "cpu")
+
+
 def start(workdir, name, *settings, processes=1, devices=1):
     program = [sys.executable, "-m", "semai_jax.main"]
     flags = [f"--config=configs/{name}.py", f"--workdir={workdir}"]
@@ -86,13 +92,22 @@ def assert_the_same_run(folder, steps):
     return (json.loads((folder / name / "evaluation.json").read_text()) for name in ("one", "four"))
 
 
-def test_projgan_on_two_processes_of_two_devices_matches_one(data, tmp_path):
-    # Rounding now and then tips a ReLU over, and Adam turns that into a tenth of a step for some
-    # weights. At this rate that is within the tolerance, and a wrong gradient is ten times over it.
-    (out, _), _ = on_one_device_and_four(tmp_path, *GAN, *data, "train.learning_rate=5e-5")
+def test_projgan_on_two_processes_of_two_devices_has_the_gradients_of_one(data, tmp_path):
+    settings = *GAN, *data, "train.steps=1", "train.learning_rate=4e-3"  # The config's own rate.
+    (out, _), _ = on_one_device_and_four(tmp_path, *settings)
     assert out.count("Labels") == len(list((tmp_path / "four").glob("events*"))) == 1
-    one, four = assert_the_same_run(tmp_path, steps=4)
-    assert four["images"] == one["images"] == 1000
+    assert json.loads((tmp_path / "four/evaluation.json").read_text())["images"] == 1000
+    for player in ("generator", "discriminator"):
+        # Without momentum, Adam's first moment is the step's gradient.
+        one, four = (
+            checkpoints._read_item(tmp_path / name / "checkpoints/1" / player)["optimizer"][0]["mu"]
+            for name in ("one", "four")
+        )
+        largest = max(np.abs(gradient).max() for gradient in jax.tree.leaves(one))
+        assert largest > 0.01
+        for ours, expected in zip(jax.tree.leaves(four), jax.tree.leaves(one), strict=True):
+            tolerance = 1e-3 * np.abs(expected).max() + 1e-6 * largest
+            np.testing.assert_allclose(ours, expected, rtol=0, atol=tolerance)
 
 
 def test_the_codec_matches_too_and_its_checkpoints_change_places(data, tmp_path):

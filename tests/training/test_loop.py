@@ -17,7 +17,7 @@ import pytest
 from semai_jax.errors import InputError, UsageError
 from semai_jax.training import checkpoints, loop
 from semai_jax.training.config import Config, TrainSettings
-from semai_jax.training.task import descend, initial_state, make_optimizer
+from semai_jax.training.optimizer import Loss, Optimizer
 from semai_jax.training.workdir import Workdir
 
 
@@ -32,20 +32,18 @@ class Line:
     fingerprint = "normal"
 
     def __init__(self, config, on_batch=lambda step, x: x):
-        self.optimizer, self.on_batch = make_optimizer(config.train), on_batch
+        self.optimizer, self.on_batch = Optimizer(config.train), on_batch
 
     def init(self, key):
-        return initial_state({"params": {"slope": jax.random.normal(key)}}, self.optimizer)
+        return self.optimizer.init({"params": {"slope": jax.random.normal(key)}})
 
     def batch(self, step, rows):
         return self.on_batch(step, np.random.default_rng(step).normal(size=8).astype("f")[rows])
 
     def step(self, state, x, key):
         y = 3 * x + 0.1 * jax.random.normal(key, x.shape)
-        return descend(
-            state,
-            self.optimizer,
-            lambda v: (jnp.mean((v["params"]["slope"] * x - y) ** 2), ({}, {})),
+        return self.optimizer.descend(
+            state, lambda v: Loss(jnp.mean((v["params"]["slope"] * x - y) ** 2))
         )
 
     def pictures(self, variables):
@@ -98,6 +96,11 @@ def test_sigterm_saves_and_the_resumed_run_ends_the_same(finished, tmp_path):
     assert run(tmp_path) == finished[1]
 
 
+def emptied(last):
+    for file in snapshot(last):
+        file.write_bytes(b"")
+
+
 def unrenamed(last):
     shutil.rmtree(last / "variables")
     last.rename(last.with_name("60.orbax-checkpoint-tmp"))
@@ -109,6 +112,7 @@ def unrenamed(last):
         (unrenamed, "removing the half-written checkpoint"),
         (lambda last: shutil.rmtree(last / "about"), "60 is half written; it is moved"),
         (lambda last: (last / "about/metadata").write_text('{"form'), "60 is damaged"),
+        (emptied, "60 is damaged"),
         (lambda last: (last / "optimizer/manifest.ocdbt").write_text(""), "60 is damaged"),
     ],
 )

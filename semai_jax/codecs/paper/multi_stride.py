@@ -2,15 +2,15 @@
 
 import functools
 import math
-import operator
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from semai_jax.layers.convs import KERNEL_INIT, biased
-from semai_jax.layers.products import project
+from semai_jax.layers.products import convolve, project
 
 
 class MultiStrideConv(nn.Module):
@@ -29,7 +29,8 @@ class MultiStrideConv(nn.Module):
         """[batch, length, channels] to [batch, length, sum(widths)]."""
         batch, length, channels = inputs.shape
         group = math.lcm(*self.strides, math.gcd(length, 4))
-        reach = math.ceil(max(0, *map(operator.sub, self.kernels, self.strides)) / 2 / group)
+        overhang = max(0, *np.subtract(self.kernels, self.strides)) / 2
+        reach = math.ceil(overhang / group)  # In groups, on each side.
         branches = []
         for index, (stride, size, width) in enumerate(
             zip(self.strides, self.kernels, self.widths, strict=True)
@@ -41,13 +42,20 @@ class MultiStrideConv(nn.Module):
             branches.append(jnp.einsum("sok,kcw->scow", reads, kernel, precision="highest"))
         kernel = jnp.concatenate(branches, -1).reshape(2 * reach + 1, group * channels, -1)
         groups = inputs.reshape(batch, length // group, group * channels)
-        groups = jnp.pad(groups, [(0, 0), (reach, reach), (0, 0)])
-        taps = [np.s_[:, start : start + length // group] for start in range(len(kernel))]
-        # Shifted copies are made of whichever is narrower, the input or the output.
-        if channels <= sum(self.widths):
-            shifted = jnp.concatenate([groups[tap] for tap in taps], -1)
-            outputs = project(shifted, jnp.vstack(kernel))
-        else:
-            terms = jnp.split(project(groups, jnp.hstack(kernel)), len(taps), -1)
-            outputs = functools.reduce(jnp.add, map(operator.getitem, terms, taps))
+        outputs = jax.lax.platform_dependent(groups, kernel, cpu=_as_product, default=_convolve)
         return biased(self, outputs.reshape(batch, length, -1))
+
+
+def _convolve(inputs: Array, kernel: Array) -> Array:
+    return convolve(inputs[:, None], kernel[None], padding=(0, len(kernel) // 2))[:, 0]
+
+
+def _as_product(inputs: Array, kernel: Array) -> Array:
+    """The same, from shifted copies of whichever is narrower: the input or the output."""
+    size, channels, features = kernel.shape
+    padded = jnp.pad(inputs, [(0, 0), (size // 2, size // 2), (0, 0)])
+    taps = [np.s_[:, start : start + inputs.shape[1]] for start in range(size)]
+    if channels <= features:
+        return project(jnp.concatenate([padded[tap] for tap in taps], -1), jnp.vstack(kernel))
+    terms = jnp.split(project(padded, jnp.hstack(kernel)), size, -1)
+    return functools.reduce(jnp.add, [term[tap] for term, tap in zip(terms, taps, strict=True)])

@@ -7,13 +7,12 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from semai_jax.codecs.paper.multi_stride import MultiStrideConv
-from semai_jax.codecs.paper.networks import SHRINK, Decoder, Encoder
+from semai_jax.codecs.paper.networks import SHRINK, Decoder, Encoder, PReLU
 from semai_jax.codecs.paper.settings import ChannelSettings, CodecSettings, LossSettings
 from semai_jax.dna.bases import A, T
 from semai_jax.dna.channel import Read, sequence
 from semai_jax.dna.constraints import constraint_loss
 from semai_jax.dna.read_selection import screen
-from semai_jax.layers.pointwise import PReLU
 
 
 def round_straight_through(values: Array) -> Array:

@@ -6,10 +6,11 @@ import math
 from semai_jax.codecs.paper.networks import SHRINK
 from semai_jax.dna.channel import PAPER_MIX, ErrorMix
 from semai_jax.errors import require, require_choice
+from semai_jax.training.config import Settings
 
 
 @dataclasses.dataclass
-class CodecSettings:
+class CodecSettings(Settings):
     tile_size: int = 64  # H = W.
     rate: float = 0.25  # Nucleotides per pixel: 3R.
     strand_length: int = 256  # s.
@@ -60,7 +61,7 @@ class CodecSettings:
 
 
 @dataclasses.dataclass
-class ChannelSettings:
+class ChannelSettings(Settings):
     error_rate: float = 0.01  # gamma.
     substitution: float = PAPER_MIX.substitution
     insertion: float = PAPER_MIX.insertion
@@ -87,7 +88,7 @@ class ChannelSettings:
 
 
 @dataclasses.dataclass
-class LossSettings:
+class LossSettings(Settings):
     """Weights beside the squared error, which is on the 0-255 scale."""
 
     alpha: float = 75.0

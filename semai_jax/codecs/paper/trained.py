@@ -12,11 +12,12 @@ from jax import Array
 from semai_jax.codecs.paper.semai import SemAI, read_strand
 from semai_jax.codecs.paper.settings import ChannelSettings, CodecSettings, LossSettings
 from semai_jax.codecs.paper.vaeu_qc import VaeuQc
-from semai_jax.dna.bases import Bases
+from semai_jax.dna.bases import Bases, T
 from semai_jax.dna.channel import sequence
 from semai_jax.errors import InputError, require, require_choice
 from semai_jax.files import PathLike
 from semai_jax.images.io import Pixels, resize
+from semai_jax.images.pixels import as_pixels
 from semai_jax.images.tiles import from_tiles, in_batches, tile_grid, to_tiles
 from semai_jax.training import checkpoints
 from semai_jax.training.config import from_json
@@ -41,8 +42,7 @@ class Codec:
         self, network: SemAI | VaeuQc, variables: Variables, mode: str, extract: bool
     ) -> None:
         self.network, self.variables, self.mode, self.extract = network, variables, mode, extract
-        self._encode = jax.jit(lambda variables, tiles: _encode(network, variables, tiles))
-        self._decode = jax.jit(lambda variables, reads: _decode(network, variables, reads))
+        self._encode, self._decode = jax.jit(self._encode_tiles), jax.jit(self._decode_tiles)
         self._read = jax.jit(self._read_tiles, static_argnames="select")
 
     @classmethod
@@ -69,7 +69,7 @@ class Codec:
 
     def compress(self, pixels: Pixels) -> Bases:
         """[height, width, 3] pixels to [tiles, strands a tile, strand_length] bases 1-4."""
-        tiles = to_tiles(pixels, self.network.codec.tile_size)
+        tiles = to_tiles(as_pixels(pixels), self.network.codec.tile_size)
         return in_batches(functools.partial(self._encode, self.variables), _batch(tiles), tiles)
 
     def strands_shape(self, height: int, width: int) -> tuple[int, int, int]:
@@ -97,7 +97,9 @@ class Codec:
         Returns:
           [tiles, strands a tile, reads, strand_length] bases, with 0 past a read's end.
         """
-        channel = self.network.channel
+        require(np.ndim(strands) == 3, "only strands can be read, as `compress` gives them")
+        require(isinstance(key, Array), f"the key must be from jax.random.key(seed), not {key!r}")
+        strands, channel = self._as_reads(strands)[:, :, 0], self.network.channel
         error_rate = channel.error_rate if error_rate is None else error_rate
         select = select or channel.select
         require(0 <= error_rate <= 1, f"the error rate is a fraction, not {error_rate}")
@@ -112,13 +114,39 @@ class Codec:
         return dense_consensus(clusters, strands.shape[2]).reshape(strands[:, :, None].shape)
 
     def decompress(self, reads: Bases, height: int, width: int) -> Pixels:
-        """The picture from `read`'s reads, or straight from `compress`'s strands."""
-        if reads.ndim == 3:
-            reads = reads[:, :, None]
-        shape = (*reads.shape[:2], self.network.channel.keep_reads, reads.shape[3])
+        """The picture from `read`'s reads, or straight from `compress`'s strands.
+
+        With fewer reads than the decoder was trained on, they take turns to fill its inputs.
+        """
+        reads, inputs = self._as_reads(reads), self.network.channel.keep_reads
+        require(
+            min(height, width) > 0 and len(reads) == self.strands_shape(height, width)[0],
+            f"{len(reads)} tiles are not those of a picture {height} high and {width} wide",
+        )
+        require(reads.shape[2] <= inputs, f"this codec takes at most {inputs} reads of a strand")
+        reads = reads.take(range(inputs), axis=2, mode="wrap")
         decode = functools.partial(self._decode, self.variables)
-        tiles = in_batches(decode, _batch(reads), np.broadcast_to(reads, shape))
-        return from_tiles(tiles, height, width)
+        return from_tiles(in_batches(decode, _batch(reads), reads), height, width)
+
+    def _as_reads(self, bases: Bases) -> Bases:
+        """Checks reads, or strands. A strand is then its own only read."""
+        bases = np.asarray(bases)
+        reads = bases[:, :, None] if bases.ndim == 3 else bases
+        _, count, length = self.strands_shape(1, 1)
+        require(
+            reads.size and reads.ndim == 4 and (reads.shape[1], reads.shape[3]) == (count, length),
+            f"this codec's strands are [tiles, {count}, {length}] and its reads are "
+            f"[tiles, {count}, reads, {length}], not {list(bases.shape)}",
+        )
+        require(np.isin(reads, range(T + 1)).all(), "bases must be 1 to 4, or 0 past a read's end")
+        return reads.astype(np.uint8)
+
+    def _encode_tiles(self, variables: Variables, tiles: Array) -> Array:
+        return self.network.bind(variables).encode(tiles).astype(jnp.uint8)
+
+    def _decode_tiles(self, variables: Variables, reads: Array) -> Array:
+        tiles = self.network.bind(variables).decode(reads.astype(jnp.float32))
+        return jnp.round(tiles).astype(jnp.uint8)
 
     def _read_tiles(
         self, key: Array, error_rate: Array, numbers: Array, strands: Array, select: str
@@ -141,12 +169,3 @@ class Codec:
 
 def _batch(tiles: np.ndarray) -> int:
     return 1 if len(tiles) == 1 else _BATCH
-
-
-def _encode(network: SemAI | VaeuQc, variables: Variables, tiles: Array) -> Array:
-    return jnp.asarray(network.apply(variables, tiles, method="encode"), jnp.uint8)
-
-
-def _decode(network: SemAI | VaeuQc, variables: Variables, reads: Array) -> Array:
-    tiles = jnp.asarray(network.apply(variables, reads.astype(jnp.float32), method="decode"))
-    return jnp.round(tiles).astype(jnp.uint8)

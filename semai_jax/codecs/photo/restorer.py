@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import itertools
 
 import flax.linen as nn
 import jax
@@ -13,9 +12,13 @@ from jax import Array
 from numpy.typing import NDArray
 
 from semai_jax.codecs.photo.av1 import LEVELS
+from semai_jax.errors import require
 from semai_jax.images.io import Pixels
-from semai_jax.layers.winograd import Conv3x3, batch_inward, batch_outward
+from semai_jax.images.pixels import as_pixels
+from semai_jax.images.tiles import windows
+from semai_jax.layers.convs import Conv3x3
 from semai_jax.training import checkpoints
+from semai_jax.training.config import Settings
 from semai_jax.training.task import Variables
 
 CELL = 2  # The network sees cells of 2x2 pixels. Cells of 4x4 learn a third less in the same time.
@@ -28,9 +31,12 @@ _WINDOW = 512
 
 
 @dataclasses.dataclass
-class RestorerSettings:
+class RestorerSettings(Settings):
     features: int = 64
     blocks: int = 4  # Of two convolutions each.
+
+    def validate(self) -> None:
+        require(self.features > 0, "network.features must be above 0")
 
 
 class RestoringNetwork(nn.Module):
@@ -47,14 +53,14 @@ class RestoringNetwork(nn.Module):
         batch, height, width, _ = decoded.shape
         rows, columns, size = height // CELL, width // CELL, self.settings.features
         cells = decoded.reshape(batch, rows, CELL, columns, -1).swapaxes(2, 3)
-        cells = batch_inward(cells.reshape(batch, rows, columns, -1)) - jnp.float32(128)
+        cells = cells.reshape(batch, rows, columns, -1) - jnp.float32(128)
         basis = _cell_basis()
-        coarseness = level.astype(jnp.float32)[:, None] / LEVELS[-1]
+        coarseness = level.astype(jnp.float32)[:, None, None, None] / LEVELS[-1]
         features = Conv3x3(size)(_evidence(cells @ basis.T, coarseness))
 
         period = GRID // CELL
         places = self.param("places", nn.initializers.normal(0.1), (period, period, 1, size))
-        features += jnp.tile(places, (rows // period, columns // period, 1, 1))
+        features += jnp.tile(places[:, :, 0], (rows // period, columns // period, 1))
         condition = jnp.cos(jnp.pi * coarseness * jnp.arange(4))
         for _ in range(self.settings.blocks):
             bias = nn.Dense(size, kernel_init=nn.initializers.zeros)(condition)
@@ -62,19 +68,19 @@ class RestoringNetwork(nn.Module):
             features += Conv3x3(size, use_bias=False)(hidden) / 4
 
         change = Conv3x3(len(basis), kernel_init=nn.initializers.zeros)(features)
-        change = batch_outward((change * 2 ** (3 * coarseness - 2)) @ basis)
+        change = (change * 2 ** (3 * coarseness - 2)) @ basis
         return change.reshape(batch, rows, columns, CELL, -1).swapaxes(2, 3).reshape(decoded.shape)
 
 
 def _evidence(coefficients: Array, coarseness: Array) -> Array:
-    """The network's input, from [rows, columns, batch, 12] cosine coefficients.
+    """The network's input, from [batch, rows, columns, 12] cosine coefficients.
 
     The error shows in faint detail, so that is measured in quantiser steps, and given a second time
     with its large values squashed.
     """
     means = coefficients[..., :3]
-    before = jnp.pad(means, [(1, 0), (1, 0), (0, 0), (0, 0)], mode="edge")
-    steps = [(means - before[:-1, 1:]) / 2, (means - before[1:, :-1]) / 2]
+    before = jnp.pad(means, [(0, 0), (1, 0), (1, 0), (0, 0)], mode="edge")
+    steps = [(means - before[:, :-1, 1:]) / 2, (means - before[:, 1:, :-1]) / 2]
     detail = jnp.concatenate([coefficients[..., 3:], *steps], -1) / 2 ** (4 * coarseness - 3)
     detail *= np.tile([1, 2, 2], detail.shape[-1] // 3)  # Colour is fainter than luma.
     squashed = detail * jax.lax.rsqrt(detail**2 + 16) / 2
@@ -108,27 +114,17 @@ class Restorer:
         The network sees windows of one size, so it compiles once. They overlap by its whole reach,
         so there are no seams.
         """
-        height, width, channels = decoded.shape
+        require(level in LEVELS, f"the level must be from 0 to {LEVELS[-1]}, not {level}")
+        height, width, channels = as_pixels(decoded, channels=(1, 3)).shape
         padding = [(0, max(self._window - side, -side % GRID)) for side in (height, width)]
         padded = np.pad(decoded, [*padding, (0, 0)], mode="edge")
         change = np.empty(padded.shape, np.float32)
-        windows = list(itertools.product(*map(self._spans, padded.shape[:2])))
-        for (top, rows), (left, columns) in tqdm.tqdm(
-            windows, "restoring", delay=2, leave=False, disable=None
-        ):
-            place = np.s_[top : top + self._window, left : left + self._window]
+        cover = windows(padded.shape, (self._window, self._window), self._margin)
+        for place, kept in tqdm.tqdm(cover, "restoring", delay=2, leave=False, disable=None):
             window = np.broadcast_to(padded[place], (1, self._window, self._window, 3))
-            result = np.asarray(self._apply(self.variables, window, np.array([level])))[0]
-            change[place][rows, columns] = (result if channels == 3 else result @ _LUMA)[
-                rows, columns
-            ]
+            result = np.asarray(self._apply(self.variables, window, np.array([level])))[0][kept]
+            change[place][kept] = result if channels == 3 else result @ _LUMA
         return change[:height, :width]
-
-    def _spans(self, side: int) -> list[tuple[int, slice]]:
-        """Each window's start, and the part of it to keep. Later windows overwrite earlier ones."""
-        last = side - self._window
-        starts = [*range(0, last, self._window - 2 * self._margin), last]
-        return [(start, slice(self._margin if start else 0, None)) for start in starts]
 
 
 def corrected(decoded: Pixels, change: NDArray[np.float32], strength: float) -> Pixels:

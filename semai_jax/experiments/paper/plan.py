@@ -41,10 +41,14 @@ VAEU_QC = Model("vaeu_qc", keep_reads=1, select="random")
 SYSTEMS = {"SemAI-DNA": SEMAI, "DJSCC-DNA": DJSCC, "VAEU-QC": VAEU_QC}
 
 
+def choices_of_reads() -> list[Model]:
+    return [m._replace(keep_reads=w) for w in KEPT_READS for m in (SEMAI, SEMAI_WITHOUT_MRS)]
+
+
 def models(seeds: int, rates: Sequence[float]) -> list[Model]:
     """The headline pair comes first."""
     wanted = [model._replace(seed=seed) for seed in range(seeds) for model in (SEMAI, DJSCC)]
-    wanted += [m._replace(keep_reads=w) for w in KEPT_READS for m in (SEMAI, SEMAI_WITHOUT_MRS)]
+    wanted += choices_of_reads()
     wanted += [model._replace(rate=rate) for rate in rates for model in SYSTEMS.values()]
     return list(dict.fromkeys(wanted))
 

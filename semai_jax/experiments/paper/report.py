@@ -8,9 +8,10 @@ import numpy as np
 
 from semai_jax.dna.constraints import PAPER_GC_RANGE, PAPER_MAX_RUN
 from semai_jax.experiments.paper import plan
-from semai_jax.experiments.paper.plan import DJSCC, SEMAI, SEMAI_WITHOUT_MRS, Results
+from semai_jax.experiments.paper.plan import DJSCC, SEMAI, Results
 
 _AT_ONE_PERCENT = plan.ERROR_RATES.index(plan.TRAINING_ERRORS)
+_NOT_MEASURED = "Not measured"  # On the subject, if no test picture has a clear one.
 
 
 def report(results: Results) -> str:
@@ -34,6 +35,8 @@ def report(results: Results) -> str:
 
 def withstood(psnrs: Sequence[float], target: float) -> float:
     """The error rate at which PSNRs over ERROR_RATES fall to `target`; infinite if they do not."""
+    if np.isnan([*psnrs, target]).any():
+        return math.nan
     falling = np.minimum.accumulate(psnrs)
     return float(np.interp(-target, -falling, plan.ERROR_RATES, right=math.inf))
 
@@ -41,39 +44,38 @@ def withstood(psnrs: Sequence[float], target: float) -> float:
 def _claims(results: Results) -> Iterable[list[str]]:
     pairs = list(zip(results.over_seeds(SEMAI), results.over_seeds(DJSCC), strict=True))
     for title, measure, claimed, digits in (
-        ("PSNR over DJSCC-DNA (dB), as the paper scores it", 0, 2.61, 2),
-        ("The same on the subject's pixels alone", 2, 2.61, 2),
-        ("SSIM over DJSCC-DNA", 1, 0.13, 3),
+        ("PSNR over DJSCC-DNA (dB), as the paper scores it", "psnr", 2.61, 2),
+        ("The same on the subject's pixels alone", "subject_psnr", 2.61, 2),
+        ("SSIM over DJSCC-DNA", "ssim", 0.13, 3),
     ):
-        gains = [ours.quality[measure] - theirs.quality[measure] for ours, theirs in pairs]
-        yield [title, f"+{claimed}", _spread(gains, f"+.{digits}f"), _yes(fmean(gains) >= claimed)]
+        gains = [getattr(a.quality, measure) - getattr(b.quality, measure) for a, b in pairs]
+        yield _claim(title, f"+{claimed}", _spread(gains, f"+.{digits}f"), fmean(gains) >= claimed)
 
     for title, measure in (
-        ("Errors withstood at the PSNR that DJSCC-DNA has at 1%", 0),
-        ("The same on the subject's pixels alone", 2),
+        ("Errors withstood at the PSNR that DJSCC-DNA has at 1%", "psnr"),
+        ("The same on the subject's pixels alone", "subject_psnr"),
     ):
-        curve = np.mean([ours.by_error_rate for ours, _ in pairs], 0)[:, measure]
-        target = fmean(theirs.by_error_rate[_AT_ONE_PERCENT][measure] for _, theirs in pairs)
-        rate = withstood(curve.tolist(), target)
+        curves = [[getattr(point, measure) for point in ours.by_error_rate] for ours, _ in pairs]
+        target = fmean(getattr(b.by_error_rate[_AT_ONE_PERCENT], measure) for _, b in pairs)
+        rate = withstood(np.mean(curves, 0).tolist(), target)
         shown = f"over {plan.ERROR_RATES[-1]:.0%}" if rate == math.inf else f"{rate:.1%}"
-        yield [title, "nearly 4%", shown, _yes(rate >= 0.035)]
+        yield _claim(
+            title, "nearly 4%", _NOT_MEASURED if math.isnan(rate) else shown, rate >= 0.035
+        )
 
-    choices = [
-        m._replace(keep_reads=w) for w in plan.KEPT_READS for m in (SEMAI, SEMAI_WITHOUT_MRS)
-    ]
-    best = max(choices, key=lambda model: results.models[model].quality.psnr)
-    yield ["The best choice of reads", "w = 4, mrs", _reads(best), _yes(best == SEMAI)]
+    best = max(plan.choices_of_reads(), key=lambda model: results.models[model].quality.psnr)
+    yield _claim("The best choice of reads", "w = 4, mrs", _reads(best), best == SEMAI)
 
-    biologies = [measured.biology for measured in results.over_seeds(SEMAI)]
-    long_runs, gc = [100 * b.long_runs for b in biologies], [100 * b.gc_content for b in biologies]
-    yield [
-        f"Runs over {PAPER_MAX_RUN} (%)",
-        "under 0.1",
-        _spread(long_runs),
-        _yes(fmean(long_runs) < 0.1),
-    ]
+    runs = [100 * ours.biology.long_runs for ours, _ in pairs]
+    yield _claim(f"Runs over {PAPER_MAX_RUN} (%)", "under 0.1", _spread(runs), fmean(runs) < 0.1)
+    gc = [100 * ours.biology.gc_content for ours, _ in pairs]
     within = PAPER_GC_RANGE[0] <= fmean(gc) / 100 <= PAPER_GC_RANGE[1]
-    yield ["GC content (%)", "40 to 60", _spread(gc, ".1f"), _yes(within)]
+    yield _claim("GC content (%)", "40 to 60", _spread(gc, ".1f"), within)
+
+
+def _claim(title: str, paper: str, ours: str, holds: bool) -> list[str]:
+    verdict = "Yes" if holds else "No"
+    return [title, paper, ours, _NOT_MEASURED if ours == _NOT_MEASURED else verdict]
 
 
 def _scores(results: Results) -> Iterable[list[str]]:
@@ -83,9 +85,8 @@ def _scores(results: Results) -> Iterable[list[str]]:
     }
     rows["VAEU-QC, with no errors"] = [results.models[plan.VAEU_QC].quality]
     rows["SemAI-DNA, from our consensus"] = [results.models[SEMAI].consensus[_AT_ONE_PERCENT]]
-    for kept in plan.KEPT_READS:
-        for model in SEMAI._replace(keep_reads=kept), SEMAI_WITHOUT_MRS._replace(keep_reads=kept):
-            rows[f"SemAI-DNA, {_reads(model)}"] = [results.models[model].quality]
+    for model in plan.choices_of_reads():
+        rows[f"SemAI-DNA, {_reads(model)}"] = [results.models[model].quality]
     for name, qualities in rows.items():
         psnrs, ssims, on_subjects = zip(*qualities, strict=True)
         yield [name, _spread(psnrs), _spread(ssims, ".3f"), _spread(on_subjects)]
@@ -99,11 +100,9 @@ def _sizes(results: Results) -> Iterable[list[str]]:
 
 def _times(results: Results) -> Iterable[list[str]]:
     ours, theirs = results.models[SEMAI].seconds, results.models[DJSCC].seconds
-    for name, *times in (
-        ("SemAI-DNA", results.finder_seconds, ours["random"], ours["mrs"]),
-        ("DJSCC-DNA", None, theirs["random"], None),
-    ):
-        yield [str(name), *(f"{1000 * t:.1f}" if isinstance(t, float) else "" for t in times)]
+    times = results.finder_seconds, ours["random"], ours["mrs"]
+    yield ["SemAI-DNA", *(f"{1000 * seconds:.1f}" for seconds in times)]
+    yield ["DJSCC-DNA", "", f"{1000 * theirs['random']:.1f}", ""]
 
 
 def _reads(model: plan.Model) -> str:
@@ -111,14 +110,10 @@ def _reads(model: plan.Model) -> str:
 
 
 def _spread(values: Sequence[float], form: str = ".2f") -> str:
+    if np.isnan(values).any():
+        return _NOT_MEASURED
     mean = format(fmean(values), form)
-    if len(values) < 2 or not np.isfinite(values).all():
-        return mean
-    return f"{mean} ± {stdev(values):{form.lstrip('+')}}"
-
-
-def _yes(holds: bool) -> str:
-    return "Yes" if holds else "No"
+    return f"{mean} ± {stdev(values):{form.lstrip('+')}}" if len(values) > 1 else mean
 
 
 def _table(header: list[str], rows: Iterable[list[str]]) -> str:

@@ -80,16 +80,18 @@ def reproduce(
             )
         measured[model] = measuring.measure(model, workdirs[model], thumbnails)
 
+    finder_parameters, finder_seconds = measuring.finder_costs(read_rgb(shown[0]))
     results = plan.Results(
-        steps,
-        configs[plan.SEMAI].train.batch_size,
-        len(split.train),
-        len(split.test),
-        seeds,
-        rates,
-        jax.devices()[0].device_kind,
-        *measuring.finder_costs(read_rgb(shown[0])),
-        measured,
+        steps=steps,
+        batch_size=configs[plan.SEMAI].train.batch_size,
+        training_pictures=len(split.train),
+        test_pictures=len(split.test),
+        seeds=seeds,
+        rates=rates,
+        device=jax.devices()[0].device_kind,
+        finder_parameters=finder_parameters,
+        finder_seconds=finder_seconds,
+        models=measured,
     )
     richest = {name: workdirs[m._replace(rate=rates[-1])] for name, m in plan.SYSTEMS.items()}
     drawn, text = figures.draw(results, measuring.examples(shown, richest)), report(results)

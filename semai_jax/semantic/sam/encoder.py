@@ -3,6 +3,8 @@
 It takes any square input that is a whole number of patches, by resampling its position tables.
 """
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import flax.linen as nn
@@ -10,14 +12,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.typing import DTypeLike
 
+from semai_jax.layers.products import convolve
 from semai_jax.semantic.sam.layers import LayerNorm, Linear, Mlp, product, random_weights
 
 SamVisionConfig = Any  # transformers' class, which is slow to import.
 
-# Attention runs in batches of about this many scores, which keeps them in a CPU's cache.
-_SCORES_AT_ONCE = 1 << 21
+# Attention runs in batches of about this many scores. On a CPU they then stay in the cache, and on
+# an accelerator even the largest SAM takes a 1024-pixel picture in one.
+_SCORES_ON_A_CPU, _SCORES_ON_AN_ACCELERATOR = 1 << 21, 1 << 28
 
 
 def _offset_table(table: Array, side: int) -> Array:
@@ -26,23 +29,28 @@ def _offset_table(table: Array, side: int) -> Array:
     return table[np.subtract.outer(np.arange(side), np.arange(side)) + side - 1]
 
 
-def _batch(count: int, scores_each: int) -> int:
-    """The largest divisor of `count` that stays within `_SCORES_AT_ONCE`."""
-    most = max(1, _SCORES_AT_ONCE // scores_each)
-    return max(size for size in range(1, most + 1) if count % size == 0)
+def _map(function: Callable[[Any], Array], inputs: tuple[Array, ...], at_once: int) -> Array:
+    """`vmap`, as a loop over equal batches if there are more than `at_once` inputs."""
+    count = len(inputs[0])
+    if count <= at_once:
+        return jax.vmap(function)(inputs)
+    size = max(size for size in range(1, max(1, at_once) + 1) if count % size == 0)
+    return jax.lax.map(function, inputs, batch_size=size)
 
 
-def _attend(qkv: Array, row_table: Array, column_table: Array, dtype: DTypeLike) -> Array:
+@functools.partial(jax.jit, static_argnames="budget")  # So that it is traced once for all layers.
+def _attend(qkv: Array, row_table: Array, column_table: Array, budget: int) -> Array:
     """Attention within squares of tokens, with a bias for row offset and one for column offset.
 
     Args:
       qkv: [3, squares, side, side, depth] queries, keys and values, a square per window and head.
       row_table, column_table: [side, side, depth], from `_offset_table`.
+      budget: the number of scores to compute at once.
 
     Returns:
       [squares, side, side, depth]
     """
-    _, squares, side, _, depth = qkv.shape
+    side, depth, dtype = qkv.shape[2], qkv.shape[4], qkv.dtype
 
     def attend_square(square: tuple[Array, ...]) -> Array:
         queries, keys, values = square
@@ -56,10 +64,9 @@ def _attend(qkv: Array, row_table: Array, column_table: Array, dtype: DTypeLike)
             scores += (by_row[:, :, None] + by_column[:, None, :]).reshape(scores.shape)
             return product("qk,kd->qd", jax.nn.softmax(scores), values, dtype)
 
-        rows = _batch(side, scores_each=side**3)
-        return jax.lax.map(attend_row, (queries, by_row, by_column), batch_size=rows)
+        return _map(attend_row, (queries, by_row, by_column), at_once=budget // side**3)
 
-    return jax.lax.map(attend_square, tuple(qkv), batch_size=_batch(squares, scores_each=side**4))
+    return _map(attend_square, tuple(qkv), at_once=budget // side**4)
 
 
 class Attention(nn.Module):
@@ -95,8 +102,12 @@ class Attention(nn.Module):
 
         qkv = qkv.reshape(across, window, across, window, 3, heads, depth)
         qkv = qkv.transpose(4, 0, 2, 5, 1, 3, 6).reshape(3, -1, window, window, depth)
-        row_table, column_table = (_offset_table(table, window) for table in tables)
-        attended = _attend(qkv, row_table, column_table, dtype)
+        attended = jax.lax.platform_dependent(
+            qkv,
+            *(_offset_table(table, window) for table in tables),
+            cpu=functools.partial(_attend, budget=_SCORES_ON_A_CPU),
+            default=functools.partial(_attend, budget=_SCORES_ON_AN_ACCELERATOR),
+        )
         attended = attended.reshape(across, across, heads, window, window, depth)
         attended = attended.transpose(0, 3, 1, 4, 2, 5).reshape(across * window, -1, width)
         return Linear(width, width, name="proj")(attended[:side, :side])
@@ -144,13 +155,8 @@ class ImageEncoder(nn.Module):
 
         kernel = self.param("neck_conv1_weight", random_weights, (channels, width, 1, 1))
         tokens = product("yxi,oi->yxo", tokens, kernel[..., 0, 0], kernel.dtype)
-        tokens = jnp.pad(LayerNorm(name="neck_layer_norm1")(tokens), ((1, 1), (1, 1), (0, 0)))
+        tokens = LayerNorm(name="neck_layer_norm1")(tokens)
         kernel = self.param("neck_conv2_weight", random_weights, (channels, channels, 3, 3))
-        around = jnp.stack([tokens[y : y + side, x : x + side] for y, x in np.ndindex(3, 3)], -1)
-        tokens = product(
-            "yxi,oi->yxo",
-            around.reshape(side, side, -1),
-            kernel.reshape(channels, -1),
-            kernel.dtype,
-        )
+        with jax.default_matmul_precision("highest"):  # As in `product`.
+            tokens = convolve(tokens[None], kernel.transpose(2, 3, 1, 0), padding=(1, 1))[0]
         return LayerNorm(name="neck_layer_norm2")(tokens)

@@ -54,7 +54,9 @@ def test_masks_and_qualities_match_transformers(reference, box):
         np.testing.assert_allclose(quality[masks], expected.iou_scores[0, 0], atol=1e-4)
 
 
-def test_a_smaller_input_matches_transformers_with_resampled_positions(reference, monkeypatch):
+def test_a_smaller_input_matches_transformers_with_resampled_positions(
+    reference, monkeypatch, take_branch
+):
     model, folder = reference
     vision = model.vision_encoder
     positions = torch.nn.functional.interpolate(
@@ -64,10 +66,12 @@ def test_a_smaller_input_matches_transformers_with_resampled_positions(reference
     monkeypatch.setattr(vision.patch_embed, "image_size", (48, 48))
     expected = model.get_image_embeddings(channels_first(picture(48)))[0].permute(1, 2, 0)
 
-    monkeypatch.setattr(encoder, "_SCORES_AT_ONCE", 450)  # Batches attention as at full size.
+    monkeypatch.setattr(encoder, "_SCORES_ON_A_CPU", 450)  # Batches attention as at full size.
     sam, variables = load_sam(folder)
-    embedding = jax.jit(functools.partial(sam.apply, method="embed"))(variables, picture(48))
-    np.testing.assert_allclose(embedding, expected, atol=1e-4)
+    for platform in ("cpu", "default"):
+        take_branch(platform)
+        embedding = jax.jit(functools.partial(sam.apply, method="embed"))(variables, picture(48))
+        np.testing.assert_allclose(embedding, expected, atol=1e-4)
 
 
 def test_pixels_are_normalised_with_imagenet_statistics():

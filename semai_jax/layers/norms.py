@@ -1,4 +1,4 @@
-"""Activation and normalisation, in as few passes over memory as XLA allows."""
+"""Batch normalisation, in as few passes over memory as XLA allows."""
 
 import flax.linen as nn
 import jax
@@ -6,26 +6,6 @@ import jax.numpy as jnp
 from jax import Array
 
 MOMENTUM = 0.97
-
-
-class PReLU(nn.Module):
-    """`nn.PReLU`, as one product, whose gradient needs half the passes over memory."""
-
-    @nn.compact
-    def __call__(self, features: Array) -> Array:
-        slope = self.param("negative_slope", nn.initializers.constant(0.25), ())
-        return _leak(features, slope)
-
-
-@jax.custom_jvp
-def _leak(features: Array, slope: Array) -> Array:
-    return features * jnp.where(features >= 0, 1, slope)
-
-
-_leak.defjvps(
-    lambda tangent, _, features, slope: tangent * jnp.where(features >= 0, 1, slope),
-    lambda tangent, _, features, slope: tangent * jnp.minimum(features, 0),
-)
 
 
 class BatchNorm(nn.Module):
