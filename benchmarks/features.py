@@ -127,12 +127,12 @@ def sam_encoder(count):
 
 
 def torch_steps(count):
-    from training_step import CodecTask, semai, torch_step
+    from steps import get_config, small_task
+    from torch_codec import make_step
 
-    config = semai.get_config()
-    config.data.extract = False
-    step, _ = torch_step(CodecTask, config, channels_last=True)
-    return lambda: [step(number) for number in range(count)]
+    config = get_config("semai")
+    step = make_step(small_task(config).batch(0, slice(None)), config, "cpu")
+    return lambda: [step() for _ in range(count)]
 
 
 def prepare(photos):

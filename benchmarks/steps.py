@@ -1,53 +1,73 @@
-"""Timing training steps. Each program has a process of its own, since thread pools collide."""
+"""Any config's training step, ready to be timed, on data that needs no files."""
 
-import dataclasses
-import functools
-import statistics
-import timeit
-from concurrent.futures import ProcessPoolExecutor
+import importlib
+import itertools
+import tempfile
+from pathlib import Path
+from unittest import mock
 
 import jax
-import torch
+import numpy as np
+from PIL import Image
 
-from semai_jax import runtime
+from semai_jax.experiments.registry import experiment
+from semai_jax.semantic.segments import Segments
 from semai_jax.training.devices import Devices
 
 
-def jax_step(make_task, config, changes):
-    config.train = dataclasses.replace(config.train, **changes)
-    task, devices = make_task(config), Devices(config)
+def get_config(name):
+    """From NAME or NAME:VARIANT."""
+    file, *variant = name.split(":")
+    return importlib.import_module(f"semai_jax.configs.{file}").get_config(*variant)
+
+
+def small_task(config):
+    """The config's task, with little data. A step's time does not depend on what is in it."""
+    module = experiment(config.model)
+    make_task = getattr(module, "make_task", None) or module.Task  # 0.2.0 has the first name.
+    if config.model == "asi":
+        return _with_random_segments(make_task, config)
+    if config.model == "restorer":
+        config.data.encoder_speed = 9
+    elif config.model.startswith("origami"):
+        config.data.count = 32
+    else:
+        config.data.extract = False
+    return make_task(config)
+
+
+def _with_random_segments(make_task, config):
+    """ASI's task, on one picture, with noise in the shapes of SAM's segments."""
+    random, side, count = np.random.default_rng(0), config.sam.size // 16, config.asi.segments
+    segments = Segments(
+        embedding=random.normal(size=(side, side, 256)).astype(np.float16),
+        logits=random.integers(-127, 128, (count, 4 * side, 4 * side), np.int8),
+        scores=random.random((count, 2), np.float32),
+        signature=np.zeros(256, np.float32),
+    )
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        mock.patch.dict("os.environ", SEMAI_CACHE=folder),
+        mock.patch("semai_jax.semantic.knowledge.Segmenter", lambda _: lambda pixels: segments),
+    ):
+        for kind, number in itertools.product(("images", "masks"), range(2)):
+            Path(folder, kind).mkdir(exist_ok=True)
+            pixels = 255 * np.tri(64, k=number, dtype=np.uint8)
+            Image.fromarray(pixels).save(Path(folder, kind, f"{number}.png"))
+        config.data.path = folder
+        task = make_task(config)
+        task.batch(0, slice(None))  # It keeps what it has read.
+    return task
+
+
+def jax_step(task, config):
+    """A function that takes one step as the training loop does, and waits for it."""
+    devices = Devices(config)
     state, update = devices.init(task), devices.compile_step(task)
-    batch = task.batch(0, devices.rows)
+    batch, numbers = task.batch(0, devices.rows), itertools.count()
 
-    def step(number):
+    def step():
         nonlocal state
-        state, *_ = jax.block_until_ready(update(state, devices.put(batch), number, False))
+        state, *_ = jax.block_until_ready(update(state, devices.put(batch), next(numbers), False))
 
-    return step, sum(array.size for array in jax.tree.leaves(state["variables"]["params"]))
-
-
-def measure(program, option, make_task, config, steps):
-    """The median milliseconds a step, and the number of parameters."""
-    runtime.keep_freed_memory()  # As the trainer does. PyTorch gains from it too.
-    step, parameters = program(make_task, config, option)
-    times = [timeit.timeit(functools.partial(step, number), number=1) for number in range(steps)]
-    return 1000 * statistics.median(times[1:]), parameters
-
-
-def compare(programs, make_task, config, steps, rounds=3):
-    """Prints each of {name: (program, option)} beside the first.
-
-    A virtual machine's speed wanders, so the programs take turns, and each one's best round counts.
-    """
-    print(f"jax {jax.__version__}, torch {torch.__version__}")
-    results = {name: [] for name in programs}
-    with ProcessPoolExecutor(1, max_tasks_per_child=1) as processes:
-        for name in [*programs] * rounds:
-            job = processes.submit(measure, *programs[name], make_task, config, steps)
-            results[name].append(job.result())
-    ours = min(next(iter(results.values())))[0]
-    for name, times in results.items():
-        (best, size), worst = min(times), max(times)[0]
-        print(
-            f"{name:30} {size:,} parameters {best:.1f} to {worst:.1f} ms, {best / ours:.2f}x ours"
-        )
+    return step

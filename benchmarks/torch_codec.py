@@ -1,14 +1,9 @@
-"""SemAI-DNA's whole training step, beside the same networks in PyTorch with no channel at all.
-
-python benchmarks/training_step.py   # needs torch
-"""
+"""SemAI-DNA's training step in PyTorch, channels last, with no channel at all."""
 
 import torch
-from steps import compare, jax_step
 from torch import nn
 
-from semai_jax.configs import semai
-from semai_jax.experiments.codec import CodecTask
+LAYOUT = torch.channels_last
 
 
 class TorchSemAI(nn.Module):
@@ -48,44 +43,27 @@ class TorchSemAI(nn.Module):
             nn.Sigmoid(),
         )
 
-    def forward(self, tiles, layout):
+    def forward(self, tiles):
         levels = 3 * self.encoder(tiles)
         bases = levels + (levels.round() - levels).detach()
         reads = bases.reshape(-1, 1, self.codec.strand_length).expand(-1, self.reads, -1)
         features = [b(reads).repeat_interleave(b.stride[0], -1) for b in self.branches]
         grid = self.merge(torch.cat(features, 1)).reshape(len(tiles), -1, *levels.shape[2:])
-        return self.decoder(grid.contiguous(memory_format=layout))
+        return self.decoder(grid.contiguous(memory_format=LAYOUT))
 
 
-def torch_step(task, config, channels_last):
-    batch = task(config).batch(0, slice(None))
-    layout = torch.channels_last if channels_last else torch.contiguous_format
-    network = TorchSemAI(config)
+def make_step(batch, config, device):
+    network = TorchSemAI(config).to(device)
     for part in (network.encoder, network.decoder):
-        part.to(memory_format=layout)
+        part.to(memory_format=LAYOUT)
     optimizer = torch.optim.Adam(network.parameters(), 1e-3)
-    tiles = (torch.tensor(batch).permute(0, 3, 1, 2) / 255).contiguous(memory_format=layout)
 
-    def step(_):
+    def step():
+        tiles = torch.tensor(batch, device=device).permute(0, 3, 1, 2) / 255
         optimizer.zero_grad()
-        nn.functional.mse_loss(network(tiles, layout), tiles).backward()
+        loss = nn.functional.mse_loss(network(tiles), tiles)
+        loss.backward()
         optimizer.step()
+        return loss.item()  # Waits for the device.
 
-    return step, sum(weights.numel() for weights in network.parameters())
-
-
-def main():
-    config = semai.get_config()
-    config.data.extract, config.train.optimizer = False, "adam"
-    programs = {
-        "ours: 8 reads and MRS, Adam": (jax_step, {}),
-        "the same with Muon": (jax_step, {"optimizer": "muon"}),
-        "the same in bfloat16": (jax_step, {"precision": "bfloat16"}),
-        "torch: no channel, Adam": (torch_step, False),
-        "the same, channels last": (torch_step, True),
-    }
-    compare(programs, CodecTask, config, steps=120)
-
-
-if __name__ == "__main__":
-    main()
+    return step

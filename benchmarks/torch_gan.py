@@ -1,22 +1,17 @@
-"""ProjGAN's training step beside the same networks in PyTorch.
+"""ProjGAN's training step in PyTorch, channels last.
 
-python benchmarks/origami_step.py [projgan|paper]   # needs torch
-
-Both use Adam and float32, keep an average generator, and reuse the last fakes for the generator's
-step. The paper's sizes are timed with a batch of 2.
+Like ours, it keeps an average generator, and reuses the last fakes for the generator's step.
 """
 
 import copy
-import sys
 
 import torch
-from steps import compare, jax_step
 from torch import nn
 from torch.nn import functional as F
 
-from semai_jax.configs.origami_gan import get_config
-from semai_jax.experiments.origami_gan import GanTask
 from semai_jax.origami.gans import BLOCKS, GAIN
+
+LAYOUT = torch.channels_last
 
 
 def conv(inputs, outputs, size=3, bias=True):
@@ -55,8 +50,8 @@ class Generator(nn.Module):
             nn.BatchNorm2d(size), nn.ReLU(), conv(size, cell**2), nn.PixelShuffle(cell)
         )
 
-    def forward(self, latents, labels, layout):
-        x = self.seed(latents).view(len(latents), -1, 6, 9).contiguous(memory_format=layout)
+    def forward(self, latents, labels):
+        x = self.seed(latents).view(len(latents), -1, 6, 9).contiguous(memory_format=LAYOUT)
         for block in self.blocks:
             x = block(x, labels)
         return torch.tanh(self.last(x)[..., 3:93, 4:139] / GAIN)
@@ -89,60 +84,42 @@ class Discriminator(nn.Module):
         )
         self.score, self.table = nn.Linear(size, 1), nn.Embedding(10, size)
 
-    def forward(self, images, labels, layout):
+    def forward(self, images, labels):
         cells = F.pixel_unshuffle(F.pad(GAIN * images, (4, 5, 3, 3), "replicate"), self.cell)
-        pooled = F.relu(self.blocks(cells.contiguous(memory_format=layout))).sum((2, 3))
+        pooled = F.relu(self.blocks(cells.contiguous(memory_format=LAYOUT))).sum((2, 3))
         return self.score(pooled)[:, 0] + (self.table(labels) * pooled).sum(1)
 
 
-def torch_step(task, config, channels_last):
-    gan, batch = config.gan, task(config).batch(0, slice(None))
-    layout = torch.channels_last if channels_last else torch.contiguous_format
-    generator, judge = (kind(gan).to(memory_format=layout) for kind in (Generator, Discriminator))
+def make_step(batch, config, device):
+    gan = config.gan
+    generator, judge = (
+        kind(gan).to(device, memory_format=LAYOUT) for kind in (Generator, Discriminator)
+    )
     for layer in list(judge.modules()):
         if hasattr(layer, "weight"):
             nn.utils.spectral_norm(layer)
     average = copy.deepcopy(generator).requires_grad_(False)
     optimizers = [torch.optim.Adam(n.parameters(), 2e-4, (0.0, 0.9)) for n in (generator, judge)]
-    reals, classes = torch.tensor(batch.pixels) / 127.5 - 1, torch.tensor(batch.counts).long() - 1
 
     def descend(optimizer, loss):
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
 
-    def step(_):
+    def step():
+        reals = torch.tensor(batch.pixels, device=device) / 127.5 - 1
+        classes = torch.tensor(batch.counts, device=device).long() - 1
         judge.requires_grad_(True)
         for turn, (real, labels) in enumerate(zip(reals.unbind(1), classes.T, strict=True), 1):
             with torch.set_grad_enabled(turn == gan.discriminator_steps):
-                fake = generator(torch.randn(len(real), gan.latent), labels, layout)
+                fake = generator(torch.randn(len(real), gan.latent, device=device), labels)
             both = torch.cat([real[:, None], fake.detach()])
-            on_real, on_fake = judge(both, labels.repeat(2), layout).chunk(2)
+            on_real, on_fake = judge(both, labels.repeat(2)).chunk(2)
             descend(optimizers[1], F.relu(1 - on_real).mean() + F.relu(1 + on_fake).mean())
         judge.requires_grad_(False)
-        descend(optimizers[0], -judge(fake, labels, layout).mean())
+        descend(optimizers[0], loss := -judge(fake, labels).mean())
         for mean, weights in zip(average.parameters(), generator.parameters(), strict=True):
             mean.lerp_(weights.detach(), 1 - gan.average)
+        return loss.item()  # Waits for the device.
 
-    return step, sum(weights.numel() for weights in generator.parameters())
-
-
-def main():
-    for variant in sys.argv[1:] or ["projgan", "paper"]:
-        steps, rounds = (2, 1) if variant == "paper" else (40, 3)
-        config = get_config(variant)
-        config.data.count, config.train.optimizer = 32, "adam"
-        if variant == "paper":
-            config.train.batch_size = 2
-        print(f":{variant}")
-        programs = {
-            "ours": (jax_step, {}),
-            "ours in bfloat16": (jax_step, {"precision": "bfloat16"}),
-            "torch": (torch_step, False),
-            "torch, channels last": (torch_step, True),
-        }
-        compare(programs, GanTask, config, steps, rounds)
-
-
-if __name__ == "__main__":
-    main()
+    return step

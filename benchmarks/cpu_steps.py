@@ -1,0 +1,80 @@
+"""Every model's training step on the CPU, in several Python environments side by side.
+
+python benchmarks/cpu_steps.py PYTHON... [--configs NAME[:VARIANT]...] [--turns N]
+
+Each PYTHON has its own semai_jax, such as a release and a checkout. A machine's speed wanders, so
+they take short turns, and a ratio is the median over those turns. Two take about six minutes.
+"""
+
+import argparse
+import contextlib
+import os
+import subprocess
+import sys
+import time
+
+import numpy as np
+
+GANS = [f"origami_gan:{kind}" for kind in ("dcgan", "wgan", "hingegan", "projgan", "layout")]
+CONFIGS = ["semai", "djscc", "vaeu_qc", "restorer", "asi", *GANS, "origami_reader"]
+TURN_SECONDS = 0.25
+
+
+def serve(name):
+    """For each line of input, prints a step's milliseconds by the clock and in processor time."""
+    from semai_jax import runtime
+
+    runtime.keep_freed_memory()
+    from steps import get_config, jax_step, small_task
+
+    config = get_config(name)
+    step = jax_step(small_task(config), config)
+    for _ in sys.stdin:
+        step()  # The other process has emptied the processor's caches.
+        count, clock, processor = 0, time.perf_counter(), time.process_time()
+        while time.perf_counter() - clock < TURN_SECONDS:
+            step()
+            count += 1
+        spent = time.perf_counter() - clock, time.process_time() - processor
+        print(*(1000 * seconds / count for seconds in spent), flush=True)
+
+
+def measure(pythons, name, turns):
+    """[turns, pythons, 2] milliseconds."""
+
+    def take_turn(worker):
+        print(file=worker.stdin, flush=True)
+        return [float(word) for word in worker.stdout.readline().split()]
+
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    settings = os.environ | {"JAX_PLATFORMS": "cpu"}
+    with contextlib.ExitStack() as stack:
+        commands = [[python, __file__, "--serve", name] for python in pythons]
+        workers = [
+            stack.enter_context(subprocess.Popen(c, env=settings, **pipes)) for c in commands
+        ]
+        times = [[take_turn(worker) for worker in workers] for _ in range(turns + 1)]
+    return np.array(times[1:])  # In the first turn they compile.
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("pythons", nargs="*", default=[sys.executable])
+    parser.add_argument("--configs", nargs="+", default=CONFIGS)
+    parser.add_argument("--turns", type=int, default=20)
+    parser.add_argument("--serve", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.serve:
+        return serve(options.serve)
+
+    print("Config                 Clock, ms  Ratio  Processor, ms  Ratio  Python")
+    for name in options.configs:
+        times = measure(options.pythons, name, options.turns)
+        medians, ratios = np.median(times, 0), np.median(times / times[:, :1], 0)
+        for python, median, ratio in zip(options.pythons, medians, ratios, strict=True):
+            figures = f"{median[0]:9.1f} {ratio[0]:6.2f} {median[1]:14.1f} {ratio[1]:6.2f}"
+            print(f"{name:22} {figures}  {python}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
