@@ -75,11 +75,14 @@ def read(
         zooms: collections.deque[np.ndarray] = collections.deque()  # As rounded to whole pixels.
 
         def scaled(path: Path) -> Grey:
-            image = Image.fromarray(read_micrograph(path))
-            width, height = (max(1, round(side)) for side in zoom * image.size)
+            picture = read_micrograph(path)
+            size = picture.shape[::-1]
+            width, height = (max(1, round(side)) for side in (zoom * size).tolist())
             require(width * height <= MAX_PIXELS, f"{path} is too large for dots that small")
-            zooms.append(np.divide((width, height), image.size))
-            return np.asarray(image.resize((width, height)))
+            zooms.append(np.divide((width, height), size))
+            if (width, height) == size:
+                return picture
+            return np.asarray(Image.fromarray(picture).resize((width, height)))
 
         bar = tqdm.tqdm(paths, "reading", unit="image", leave=False, disable=None)
         for path, name, found in zip(bar, overlays, reader(map(scaled, paths)), strict=True):
