@@ -20,6 +20,8 @@ from semai_jax.errors import SCRATCH_PREFIX, InputError, naming
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike]
 
+_scratch_folders: set[Path] = set()
+
 
 def as_paths(given: Paths) -> list[Path]:
     """Files to read. The text "-" is standard input, and "./-" is a file of that name."""
@@ -94,11 +96,24 @@ def scratch_folder(output: PathLike) -> Iterator[Path]:
         in_main_thread = threading.current_thread() is threading.main_thread()
         for stop in (signal.SIGTERM, signal.SIGHUP):
             if in_main_thread and signal.getsignal(stop) is signal.SIG_DFL:
-                signal.signal(stop, lambda number, _: sys.exit(128 + number))
+                signal.signal(stop, _remove_scratch_and_exit)
                 stack.callback(signal.signal, stop, signal.SIG_DFL)
-        place = None if is_stdout(output) else nearest
-        with naming(output), tempfile.TemporaryDirectory("", SCRATCH_PREFIX, place) as scratch:
-            yield Path(scratch)
+        place = Path(tempfile.gettempdir()) if is_stdout(output) else nearest
+        scratch = place / f"{SCRATCH_PREFIX}{os.urandom(8).hex()}"
+        _scratch_folders.add(scratch)
+        stack.callback(_scratch_folders.remove, scratch)
+        stack.callback(shutil.rmtree, scratch, ignore_errors=True)
+        with naming(output):
+            scratch.mkdir(0o700)
+            yield scratch
+
+
+def _remove_scratch_and_exit(number: int, _: object) -> None:
+    """An exception would not do: Python drops one that lands in a garbage collector's callback."""
+    for folder in list(_scratch_folders):
+        with contextlib.suppress(OSError):  # Once it is renamed, other threads cannot add to it.
+            shutil.rmtree(folder.rename(f"{folder}-stopped"))
+    os._exit(128 + number)
 
 
 @contextlib.contextmanager

@@ -10,7 +10,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -56,7 +55,9 @@ def tree():
     ],
 )
 def test_no_command_overwrites_its_input_by_any_name(capsys, link, line, output):
-    Image.new("L", (200, 200), 128).save("a.png")
+    base = Image.new("L", (135, 90), 100)
+    base.paste(200, (20, 15, 115, 75))
+    base.save("a.png")
     Path(output).unlink(missing_ok=True)
     source = "a.png" if output.endswith(".png") else "pool.fasta"
     link(source, output)
@@ -130,10 +131,10 @@ def test_a_failed_write_names_the_users_file(capsys, monkeypatch, line, output):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert code == 1 and f"error: {output}: File too large\n" in capsys.readouterr().err
 
-    def read_only(suffix, prefix, folder):
-        raise OSError(errno.EROFS, "Read-only file system", f"{folder}/{prefix}abc")
+    def read_only(folder, *_, **__):
+        raise OSError(errno.EROFS, "Read-only file system", str(folder))
 
-    monkeypatch.setattr(tempfile, "mkdtemp", read_only)
+    monkeypatch.setattr(Path, "mkdir", read_only)
     assert main(line.split()) == 1
     assert f"error: {output}: Read-only file system\n" in capsys.readouterr().err
     assert tree() == before
@@ -155,7 +156,10 @@ def test_sigterm_leaves_nothing(line):
             time.sleep(0.01)
         time.sleep(0.2)
         running.terminate()
-        assert running.communicate(timeout=60)[1] == b""
+        try:
+            assert running.communicate(timeout=60)[1] == b""
+        finally:
+            running.kill()
     assert running.returncode == 128 + signal.SIGTERM
     assert tree() == before
 
@@ -163,3 +167,17 @@ def test_sigterm_leaves_nothing(line):
 def test_a_picture_cannot_come_through_a_pipe():
     result = process("extract - --out subjects", input=b"")
     assert result.stderr == b"error: /dev/stdin is a pipe; a picture must be in a file\n"
+
+
+def test_sigterm_is_not_lost_where_python_ignores_exceptions():
+    script = """
+import gc, signal
+from semai_jax.files import output_file
+with output_file("new", force=False) as staged:
+    staged.touch()
+    gc.callbacks.append(lambda *_: signal.raise_signal(signal.SIGTERM))  # JAX has a callback here.
+    gc.collect()
+"""
+    before = tree()
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 128 + signal.SIGTERM
+    assert tree() == before
