@@ -111,5 +111,7 @@ def _groups(pictures: Iterable[Grey]) -> Iterator[list[Grey]]:
 
 def _at_least_a_frame(picture: Grey) -> Grey:
     height, width = picture.shape
+    if height >= HEIGHT and width >= WIDTH:
+        return picture.astype(np.float32, copy=False)
     missing = [(0, max(0, HEIGHT - height)), (0, max(0, WIDTH - width))]
     return np.pad(picture.astype(np.float32), missing, constant_values=np.median(picture[-1]))
