@@ -21,13 +21,13 @@ from semai_jax.pool.decoding.decode import decode
 from semai_jax.pool.primers import DEFAULT
 from semai_jax.pool.reads import read_batches
 from semai_jax.pool.trim import trim
-from semai_jax.pool.writing.plan import EntrySize, PartSize, pool_size
+from semai_jax.pool.writing.plan import Entry, PartSize, nucleotides
 
 
 def entry_in(pool, losses=(0.433, 0.1)):
     inserts = (trim(batch, DEFAULT).inserts for batch in read_batches(pool))
     (entry,) = decode(inserts, noisy=False).pools[0].entries
-    return EntrySize(
+    return Entry(
         *entry[:3], [PartSize(p.size, x) for p, x in zip(entry.parts, losses, strict=True)]
     )
 
@@ -50,8 +50,8 @@ def main(photos):
         scores.append([whole, report.photos[0].subject_psnr])
 
     print("Subject PSNR, all and subject:", np.mean(scores, 0).round(2), "on", len(scores))
-    together = [pool_size(column).nucleotides for column in zip(*entries, strict=True)]
-    apart = np.array([[pool_size([entry]).nucleotides for entry in pair] for pair in entries])
+    together = [nucleotides(column) for column in zip(*entries, strict=True)]
+    apart = np.array([[nucleotides([entry]) for entry in pair] for pair in entries])
     for name, (whole, subject) in {"One pool": together, "A pool each": apart.sum(0)}.items():
         print(f"{name}: {whole:,} against {subject:,} nucleotides, {subject / whole:.1%}")
 

@@ -15,7 +15,7 @@ from semai_jax.pool.simulation.profiles import PROFILES
 from semai_jax.pool.simulation.sequencer import draw_copies, sequence
 from semai_jax.pool.trim import trim
 from semai_jax.pool.writing.encode import encode
-from semai_jax.pool.writing.plan import Entry, EntrySize, Layout, Part, PartSize, pool_size
+from semai_jax.pool.writing.plan import Entry, Layout, Part, PartSize, plan
 
 NOISE = [(0.002, 3), (0.01, 5), (0.06, 15)]
 
@@ -33,8 +33,9 @@ def density(_):
     print("bytes       oligo length   oligos   bits/nt")
     cases = [(size, 280) for size in (1000, 10_000, 100_000, 1_000_000, 10_000_000)]
     for size, length in cases + [(100_000, length) for length in (100, 150, 200, 350)]:
-        pool = pool_size([EntrySize("file.bin", "raw", b"", [PartSize(size)])], Layout(length))
-        print(f"{size:<12,}{length:<12}{pool.oligos:9,}{8 * size / pool.nucleotides:10.3f}")
+        pool = plan([Entry("file.bin", "raw", b"", [PartSize(size)])], Layout(length))
+        nucleotides = pool.oligos * pool.length
+        print(f"{size:<12,}{length:<12}{pool.oligos:9,}{8 * size / nucleotides:10.3f}")
 
 
 def loss(args):

@@ -19,7 +19,7 @@ from semai_jax.errors import UnknownFormError, UsageError
 from semai_jax.images.io import to_png
 from semai_jax.pool.decoding.recovery import RecoveredEntry
 from semai_jax.pool.format.description import MAX_BYTES
-from semai_jax.pool.writing.plan import Entry, EntrySize, Layout, Part, PartSize, added_nucleotides
+from semai_jax.pool.writing.plan import Entry, Layout, Part, PartSize, added_nucleotides
 
 _log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ class Packer:
 
     photos: Sequence[Photo]
     keeper: Keeper
-    others: Sequence[EntrySize]
+    others: Sequence[Entry]
     layout: Layout
     loss: float
 
@@ -128,7 +128,7 @@ class Packer:
         entries = []
         for (source, facts), layers in zip(self.photos, sizes, strict=True):
             parts = list(map(PartSize, layers, self._losses))
-            entries.append(EntrySize(source.name, NAME, to_bytes(facts), parts))
+            entries.append(Entry(source.name, NAME, to_bytes(facts), parts))
         return added_nucleotides(entries, self.others, self.layout) / self._pixels
 
     def _room(self, rate: float, sizes: Sizes) -> int:

@@ -22,7 +22,7 @@ from semai_jax.pool.primers import PrimersLike, primers_or_default
 from semai_jax.pool.trim import trim
 from semai_jax.pool.writing.encode import Pool, encode
 from semai_jax.pool.writing.order_files import write_oligos
-from semai_jax.pool.writing.plan import Entry, Layout, added_nucleotides, check_loss, sizes_of
+from semai_jax.pool.writing.plan import Entry, Layout, added_nucleotides, check_loss
 
 
 @dataclasses.dataclass(frozen=True)
@@ -118,7 +118,7 @@ def store(
     if photos and model:
         packing = model.pack(photos, keeper, loss)
     elif photos:
-        packing = layered.Packer(photos, keeper, sizes_of(exact), layout, loss).pack(rate, psnr)
+        packing = layered.Packer(photos, keeper, exact, layout, loss).pack(rate, psnr)
 
     with contextlib.ExitStack() as outputs:  # The previews appear only if the pool does.
         order, *staged = [
@@ -132,7 +132,7 @@ def store(
 
     stored = stored_files(pool.identity, pool.description)
     nucleotides = len(pool.oligos) * layout.insert_length
-    for_photos = added_nucleotides(sizes_of(lossy), sizes_of(exact), layout) if photos else 0
+    for_photos = added_nucleotides(lossy, exact, layout) if photos else 0
     return StoreReport(
         out=Path(out),
         pool=pool_name(pool.identity),

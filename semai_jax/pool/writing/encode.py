@@ -15,7 +15,7 @@ from semai_jax.pool.format.blocks import blocks_of, to_symbols
 from semai_jax.pool.format.description import Description
 from semai_jax.pool.primers import Primers
 from semai_jax.pool.writing import screen
-from semai_jax.pool.writing.plan import DEFAULT_LAYOUT, Entry, Layout, plan, sizes_of
+from semai_jax.pool.writing.plan import DEFAULT_LAYOUT, Entry, Layout, Part, plan
 
 _BATCH = 1 << 15
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
@@ -33,9 +33,9 @@ class Pool(NamedTuple):
             yield Reads(oligos.ravel(), np.arange(len(oligos) + 1) * oligos.shape[1])
 
 
-def encode(entries: Sequence[Entry], layout: Layout = DEFAULT_LAYOUT) -> Pool:
+def encode(entries: Sequence[Entry[Part]], layout: Layout = DEFAULT_LAYOUT) -> Pool:
     """Writes a pool. The same entries always give the same oligos."""
-    description = plan(sizes_of(entries), layout)
+    description = plan(entries, layout)
     pieces: list[list[bytes]] = [[] for _ in description.streams]
     records = []
     for entry, record in zip(entries, description.entries, strict=True):

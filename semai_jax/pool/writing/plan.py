@@ -7,10 +7,10 @@ import dataclasses
 import functools
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 from semai_jax.defaults import DEFAULT_LOSS, DEFAULT_OLIGO_LENGTH, MAX_LOSS, OLIGO_LENGTHS
-from semai_jax.errors import InputError, UsageError
+from semai_jax.errors import InputError, UsageError, require
 from semai_jax.pool.format import description as spec
 from semai_jax.pool.format import erasure, runlimit
 from semai_jax.pool.format.description import Description, EntryRecord, PartRecord, Stream
@@ -30,31 +30,26 @@ class Part(NamedTuple):
     data: bytes
     loss: float = DEFAULT_LOSS  # The share of the pool's oligos that it should outlive.
 
-
-class Entry(NamedTuple):
-    name: str
-    codec: str
-    settings: bytes
-    parts: Sequence[Part]
+    @property
+    def size(self) -> int:
+        return len(self.data)
 
 
 class PartSize(NamedTuple):
+    """Stands in for a part in a plan, before its bytes are known."""
+
     size: int
     loss: float = DEFAULT_LOSS
 
 
-class EntrySize(NamedTuple):
-    """All of an entry that bears on the size of a pool."""
+AnyPart = TypeVar("AnyPart", Part, PartSize)
 
+
+class Entry(NamedTuple, Generic[AnyPart]):
     name: str
     codec: str
     settings: bytes
-    parts: Sequence[PartSize]
-
-
-class PoolSize(NamedTuple):
-    oligos: int
-    nucleotides: int  # Between the primers.
+    parts: Sequence[AnyPart]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -83,28 +78,18 @@ class Layout:
 DEFAULT_LAYOUT = Layout()
 
 
-def pool_size(entries: Sequence[EntrySize], layout: Layout = DEFAULT_LAYOUT) -> PoolSize:
-    """The exact size of the pool that `encode` would write, whatever the parts' bytes are."""
-    oligos = plan(entries, layout).oligos
-    return PoolSize(oligos, oligos * layout.insert_length)
+def nucleotides(entries: Sequence[Entry], layout: Layout = DEFAULT_LAYOUT) -> int:
+    """Between the primers of the pool that `encode` would write, whatever the parts' bytes are."""
+    return plan(entries, layout).oligos * layout.insert_length
 
 
-def added_nucleotides(
-    entries: Sequence[EntrySize], others: Sequence[EntrySize], layout: Layout
-) -> int:
+def added_nucleotides(entries: Sequence[Entry], others: Sequence[Entry], layout: Layout) -> int:
     """What entries add to a pool of the others. Alone, they bear all of its fixed cost."""
-    before = pool_size(others, layout).nucleotides if others else 0
-    return pool_size([*others, *entries], layout).nucleotides - before
+    before = nucleotides(others, layout) if others else 0
+    return nucleotides([*others, *entries], layout) - before
 
 
-def sizes_of(entries: Sequence[Entry]) -> list[EntrySize]:
-    return [
-        EntrySize(*entry[:3], [PartSize(len(part.data), part.loss) for part in entry.parts])
-        for entry in entries
-    ]
-
-
-def plan(entries: Sequence[EntrySize], layout: Layout) -> Description:
+def plan(entries: Sequence[Entry], layout: Layout) -> Description:
     """Describes the pool, with blank digests."""
     sizes: dict[int, int] = {}
     for part in (part for entry in entries for part in entry.parts):
@@ -160,8 +145,9 @@ def binomial_tail(trials: int, chance: float, count: int) -> float:
 
 
 def check_loss(loss: float) -> None:
-    if not 0 <= loss <= MAX_LOSS:
-        raise UsageError(f"the loss must be a fraction from 0 to {MAX_LOSS}, not {loss:g}")
+    require(
+        0 <= loss <= MAX_LOSS, f"the loss must be a fraction from 0 to {MAX_LOSS}, not {loss:g}"
+    )
 
 
 def _permille(loss: float) -> int:
@@ -170,7 +156,7 @@ def _permille(loss: float) -> int:
 
 
 def _describe(
-    entries: Sequence[EntrySize], sizes: dict[int, int], head_loss: int, layout: Layout
+    entries: Sequence[Entry], sizes: dict[int, int], head_loss: int, layout: Layout
 ) -> Description | None:
     """Gives each level in `sizes` a stream, and puts the other parts in the head, if they fit."""
     length = layout.insert_length

@@ -5,9 +5,9 @@ import pytest
 
 from semai_jax.errors import InputError
 from semai_jax.pool.format.description import MAX_ADDRESSES, MAX_BYTES, Description
-from semai_jax.pool.writing.plan import EntrySize, Layout, PartSize, plan
+from semai_jax.pool.writing.plan import Entry, Layout, PartSize, plan
 
-GOOD = plan([EntrySize("é.txt", "x", b"12", [PartSize(9, 0.5), PartSize(90_000)])] * 2, Layout())
+GOOD = plan([Entry("é.txt", "x", b"12", [PartSize(9, 0.5), PartSize(90_000)])] * 2, Layout())
 NEEDED = GOOD.streams[0].needed
 
 

@@ -6,15 +6,15 @@ from scipy.stats import binom
 from semai_jax.errors import InputError, UsageError
 from semai_jax.pool.format.description import MAX_BYTES, Description
 from semai_jax.pool.writing.encode import encode
-from semai_jax.pool.writing.plan import Entry, EntrySize, Layout, Part, PartSize, plan, pool_size
+from semai_jax.pool.writing.plan import Entry, Layout, Part, PartSize, nucleotides, plan
 
 
 def one_file(size, loss=0.1):
-    return [EntrySize("file.bin", "raw", b"", [PartSize(size, loss)])]
+    return [Entry("file.bin", "raw", b"", [PartSize(size, loss)])]
 
 
 def test_density_of_100_kb():
-    assert 8 * 100_000 / pool_size(one_file(100_000)).nucleotides > 1.58
+    assert 8 * 100_000 / nucleotides(one_file(100_000)) > 1.58
 
 
 @pytest.mark.parametrize("size", [0, 1, 300, 10_000, 10**6, 10**7, MAX_BYTES])
@@ -48,15 +48,16 @@ def test_the_size_is_known_before_the_bytes(seed):
         )
         for _ in range(rng.randint(1, 6))
     ]
-    sizes = [EntrySize(*e[:3], [PartSize(len(p.data), p.loss) for p in e.parts]) for e in entries]
+    sizes = [Entry(*e[:3], [PartSize(len(p.data), p.loss) for p in e.parts]) for e in entries]
     oligos = len(encode(entries, layout).oligos)
-    assert pool_size(sizes, layout) == (oligos, oligos * (layout.oligo_length - 40))
+    assert plan(sizes, layout).oligos == oligos
+    assert nucleotides(sizes, layout) == oligos * (layout.oligo_length - 40)
 
 
 def test_small_parts_share_a_block_or_join_the_head():
     def streams(photos):
         parts = [PartSize(300, 0.4), PartSize(9000)]
-        entries = [EntrySize(f"{n}.png", "example", b"", parts) for n in range(photos)]
+        entries = [Entry(f"{n}.png", "example", b"", parts) for n in range(photos)]
         return [(s.loss_permille, s.blocks) for s in plan(entries, Layout()).streams]
 
     assert streams(1) == [(500, 1), (100, 1)]
@@ -65,11 +66,11 @@ def test_small_parts_share_a_block_or_join_the_head():
 
 def test_limits():
     with pytest.raises(InputError, match="256 MiB"):
-        pool_size(one_file(MAX_BYTES + 1))
+        nucleotides(one_file(MAX_BYTES + 1))
     with pytest.raises(InputError, match="longer oligos"):
-        pool_size(one_file(MAX_BYTES), Layout(100))
+        nucleotides(one_file(MAX_BYTES), Layout(100))
     with pytest.raises(InputError, match="one archive"):
-        pool_size([EntrySize("n" * 200, "raw", b"", [PartSize(1)])] * 7000)
+        nucleotides([Entry("n" * 200, "raw", b"", [PartSize(1)])] * 7000)
     for loss in (-0.1, 0.95, 10, float("nan")):
         with pytest.raises(UsageError, match="fraction"):
-            pool_size(one_file(1, loss))
+            nucleotides(one_file(1, loss))
