@@ -90,7 +90,7 @@ def _identity(path: Path) -> tuple[int, int]:
 def scratch_folder(output: PathLike) -> Iterator[Path]:
     """A hidden folder on the disk that `output` will be on. It goes however the block ends."""
     path = Path(output).absolute()
-    nearest = next(folder for folder in (path, *path.parents) if folder.is_dir())
+    nearest = path if path.is_dir() else next(filter(Path.exists, path.parents))
     with contextlib.ExitStack() as stack:
         # These signals would end the process on the spot, unless its owner handles them.
         in_main_thread = threading.current_thread() is threading.main_thread()

@@ -13,7 +13,7 @@ from semai_jax.archive.packing import check_options, is_trained, preview_paths, 
 from semai_jax.archive.photos import Keeper, Packed, StoredPhoto, find_masks
 from semai_jax.archive.sources import gather
 from semai_jax.defaults import DEFAULT_LOSS, DEFAULT_OLIGO_LENGTH
-from semai_jax.errors import InputError, require
+from semai_jax.errors import InputError, naming, require
 from semai_jax.files import PathLike, Paths, is_stdout, output_file, refuse_overwrite
 from semai_jax.images.io import to_png
 from semai_jax.pool.decoding.decode import decode
@@ -121,10 +121,9 @@ def store(
         packing = layered.Packer(photos, keeper, exact, layout, loss).pack(rate, psnr)
 
     with contextlib.ExitStack() as outputs:  # The previews appear only if the pool does.
-        order, *staged = [
-            outputs.enter_context(output_file(path, force=force)) for path in [out, *previews]
-        ]
-        lossy, scores = _collect(packing, staged)
+        staged = [outputs.enter_context(output_file(path, force=force)) for path in previews]
+        order = outputs.enter_context(output_file(out, force=force))  # So it is the first to move.
+        lossy, scores = _collect(packing, previews, staged)
         pool = encode(exact + lossy, layout)
         _verify(pool, exact + lossy)
         write_oligos(pool, order)
@@ -152,14 +151,15 @@ def store(
 
 
 def _collect(
-    packing: Iterable[Packed], previews: Sequence[Path]
+    packing: Iterable[Packed], previews: Sequence[Path], staged: Sequence[Path]
 ) -> tuple[list[Entry], list[StoredPhoto]]:
     """Each photo's last entry and score. Its pixels go to its preview, and are not held."""
     entries, scores = {}, {}
     for number, entry, score, decoded in packing:
         entries[number], scores[number] = entry, score
         if previews:
-            previews[number].write_bytes(to_png(decoded))
+            with naming(previews[number]):
+                staged[number].write_bytes(to_png(decoded))
     return [entries[n] for n in sorted(entries)], [scores[n] for n in sorted(scores)]
 
 

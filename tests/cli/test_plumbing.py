@@ -140,6 +140,31 @@ def test_a_failed_write_names_the_users_file(capsys, monkeypatch, line, output):
     assert tree() == before
 
 
+def test_a_file_in_the_way_of_an_output_is_named_before_the_work(capsys, monkeypatch):
+    monkeypatch.setattr("semai_jax.archive.store.encode", pytest.fail)
+    assert main(["store", "data.bin", "--out", "pool.fasta/new.fasta"]) == 1
+    assert capsys.readouterr().err.endswith("error: pool.fasta/new.fasta: Not a directory\n")
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.parametrize(
+    ("outputs", "blamed"),
+    [
+        ("--out - --preview look.png", "-"),
+        ("--out /dev/full --preview look.png", "/dev/full"),
+        ("--out new.fasta --preview full.png", "full.png"),
+    ],
+)
+def test_a_pool_and_its_preview_fail_together(outputs, blamed):
+    Image.effect_noise((32, 32), 50).save("noise.png")
+    Path("full.png").symlink_to("/dev/full")
+    before = tree()
+    with Path("/dev/full").open("wb") as full:
+        result = process(f"store noise.png {outputs}", stdout=full)
+    assert result.stderr.decode().endswith(f"error: {blamed}: No space left on device\n")
+    assert result.returncode == 1 and tree() == before
+
+
 @pytest.mark.parametrize(
     "line",
     [
