@@ -24,9 +24,7 @@ def main(out, others):
     for number, pixels in enumerate(photos):
         mask = finder(pixels)
         row, column = divmod(number, COLUMNS)
-        for below, view in enumerate(
-            [pixels, pixels if mask is None else semantic_picture(pixels, mask)]
-        ):
+        for below, view in enumerate([pixels, semantic_picture(pixels, mask)]):
             cell = ImageOps.pad(Image.fromarray(view), (CELL[0] - 4, CELL[1] - 4), color="white")
             if below and mask is None:
                 ImageDraw.Draw(cell).text(

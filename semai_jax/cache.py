@@ -7,7 +7,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 from semai_jax.errors import require
-from semai_jax.files import PathLike
 from semai_jax.runtime import cache_folder
 
 _DEFAULT_MB = 2000
@@ -25,8 +24,8 @@ class Cache:
     writing, is then computed again, so no locks are needed.
     """
 
-    def __init__(self, kind: str, parent: PathLike | None = None) -> None:
-        self.folder = Path(parent or cache_folder(), kind)
+    def __init__(self, kind: str) -> None:
+        self.folder = cache_folder() / kind
         # Training sets this, since it returns to every entry: none that it has used is dropped.
         self.keep_used = False
         megabytes = os.environ.get("SEMAI_CACHE_MB") or str(_DEFAULT_MB)

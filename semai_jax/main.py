@@ -28,10 +28,6 @@ _PROCESS = flags.DEFINE_integer("process_id", None, "Which of them this is, from
 _DETECT = flags.DEFINE_bool("detect_cluster", False, "Ask a TPU pod or Slurm for those three")
 
 
-def _config_file() -> Path:
-    return Path(config_flags.get_config_filename(flags.FLAGS["config"]).partition(":")[0])
-
-
 def _with_shipped_configs(argv: list[str]) -> list[str]:
     """Outside a checkout, configs/NAME.py means the file of that name in the package."""
 
@@ -89,7 +85,8 @@ def main() -> int:
     signal.signal(signal.SIGTERM, _leave)  # While it trains, the loop listens instead, and saves.
     if not hosts.is_first():
         logging.getLogger("semai_jax").setLevel(logging.WARNING)
-    workdir = _WORKDIR.value or Path("runs", _config_file().stem)
+    config_file = config_flags.get_config_filename(flags.FLAGS["config"]).partition(":")[0]
+    workdir = _WORKDIR.value or Path("runs", Path(config_file).stem)
     evaluation = semai_jax.train_and_evaluate(_CONFIG.value, workdir)
     if evaluation is not None and hosts.is_first():
         print(evaluation)

@@ -91,10 +91,8 @@ class Kept(NamedTuple):
             )
 
         def flat(picture: Picture) -> Picture:
-            colour = picture.rgb()
-            if self.keep == "subject" and self.subject is not None:
-                colour = semantic.semantic_picture(colour, self.subject)
-            return Picture(colour, taken=picture.taken)
+            shown = self.subject if self.keep == "subject" else None
+            return Picture(semantic.semantic_picture(picture.rgb(), shown), taken=picture.taken)
 
         return self._replace(original=flat(self.original), picture=flat(self.picture))
 

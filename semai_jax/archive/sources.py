@@ -2,13 +2,13 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from semai_jax.archive.names import printable, safe_names
-from semai_jax.errors import InputError, UsageError
-from semai_jax.files import PathLike, as_paths
+from semai_jax.errors import InputError, require
+from semai_jax.files import Paths, as_paths
 
 _log = logging.getLogger(__name__)
 
@@ -18,11 +18,10 @@ class Source(NamedTuple):
     name: str
 
 
-def gather(paths: PathLike | Iterable[PathLike]) -> list[Source]:
+def gather(paths: Paths) -> list[Source]:
     """A file keeps its own name, and a folder's files their paths from that folder's name on."""
     given = as_paths(paths)
-    if not given:
-        raise UsageError("give at least one file to store")
+    require(given, "give at least one file to store")
     found = {
         (source.path.resolve(), source.name): source for path in given for source in _sources(path)
     }.values()

@@ -5,13 +5,13 @@ import hashlib
 import importlib.resources
 import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from semai_jax.cache import digest
 from semai_jax.errors import InputError, UsageError
-from semai_jax.files import PathLike, as_paths, read_text
+from semai_jax.files import PathLike, Paths, as_paths, read_text
 
 SUFFIXES = frozenset(
     ".avif .bmp .gif .jfif .jpe .jpeg .jpg .pbm .pgm .png .pnm .ppm .tif .tiff .webp".split()  # noqa: SIM905
@@ -52,9 +52,7 @@ def list_pictures(folder: PathLike) -> list[Path]:
     return found
 
 
-def expand_pictures(
-    given: PathLike | Iterable[PathLike], out: PathLike | None = None
-) -> list[Path]:
+def expand_pictures(given: Paths, out: PathLike | None = None) -> list[Path]:
     """The pictures named, and those in the folders named, none of which may hold `out`."""
     paths = []
     for entry in as_paths(given):

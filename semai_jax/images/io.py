@@ -15,6 +15,7 @@ from typing import IO
 import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageCms, ImageFile, JpegImagePlugin, TiffImagePlugin, features
+from PIL.ImageOps import exif_transpose
 
 from semai_jax.errors import InputError
 from semai_jax.files import PathLike
@@ -27,15 +28,6 @@ MAX_PIXELS = 160_000_000
 _limit_lock = threading.Lock()
 _earlier_limits: list[int | None] = []  # One for each reader at work; the caller's is the first.
 _FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "TIFF", "BMP", "GIF", "PPM")
-_TURNS = {  # By EXIF orientation.
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -100,8 +92,8 @@ def read_picture(path: PathLike, *, at_least: int | None = None) -> Picture:
     with _opened(path) as file:
         if at_least:
             file.draft(None, (at_least, at_least))
-        image, taken = _upright(file, path)
-        profile = image.info.get("icc_profile")
+        image = _upright(file, path)
+        profile, taken = image.info.get("icc_profile"), _date_taken(image)
         image = _to_8_bits(image) if _is_deep(image) else image
         alpha = np.asarray(image.convert("RGBA"))[..., 3] if image.has_transparency_data else None
         if image.mode == "CMYK" and profile:
@@ -128,7 +120,7 @@ def read_grey(path: PathLike) -> Grey:
                 "%s is a stack, and only its first page is used", path
             )
         if _is_deep(file) or (file.mode == "L" and not file.info):
-            values = np.asarray(_upright(file, path)[0], np.float32)
+            values = np.asarray(_upright(file, path), np.float32)
             if file.mode == "L":
                 return values / np.float32(255)
             values = np.nan_to_num(values, posinf=0, neginf=0)
@@ -142,8 +134,8 @@ def read_thumbnail(path: PathLike, size: int) -> Pixels:
 
 
 def resize(
-    pixels: Pixels, height: int, width: int, kernel: Image.Resampling = Image.Resampling.BICUBIC
-) -> Pixels:
+    pixels: NDArray, height: int, width: int, kernel: Image.Resampling = Image.Resampling.BICUBIC
+) -> NDArray:
     image = to_image(pixels).resize((width, height), kernel)
     return np.asarray(image).reshape(height, width, *pixels.shape[2:])
 
@@ -205,8 +197,8 @@ def _opened(path: PathLike) -> Iterator[ImageFile.ImageFile]:
             raise InputError(f"{path} is a damaged picture: {error}") from error
 
 
-def _upright(file: Image.Image, path: PathLike) -> tuple[Image.Image, datetime | None]:
-    """Decodes an opened file and turns it upright. Also says when it was taken."""
+def _upright(file: Image.Image, path: PathLike) -> Image.Image:
+    """Decodes an opened file and turns it upright."""
     try:
         file.load()
     except OSError:
@@ -218,8 +210,9 @@ def _upright(file: Image.Image, path: PathLike) -> tuple[Image.Image, datetime |
         file, other = (_open(io.BytesIO(data + 16 * filler)) for filler in (b"\0", b"\xfe"))
         if file.tobytes() != other.tobytes():
             raise
-    turn, taken = _read_exif(file)
-    return file if turn is None else file.transpose(turn), taken
+    with contextlib.suppress(Exception):  # As in a viewer, junk EXIF counts as none.
+        exif_transpose(file, in_place=True)
+    return file
 
 
 def to_image(pixels: Pixels) -> Image.Image:
@@ -273,14 +266,11 @@ def _changes_colours(profile: bytes, mode: str) -> bool:
     return bool(np.abs(shown - np.asarray(chart.convert("RGB"))).max() > 2)
 
 
-def _read_exif(image: Image.Image) -> tuple[Image.Transpose | None, datetime | None]:
-    """What turns a picture upright, and when it was taken. As in a viewer, junk counts as none."""
-    turn = taken = None
+def _date_taken(image: Image.Image) -> datetime | None:
     with contextlib.suppress(Exception):  # Pillow's EXIF parser raises many kinds.
         exif = image.getexif()
-        turn = _TURNS.get(exif.get(ExifTags.Base.Orientation, 1))
         text = {**exif, **exif.get_ifd(ExifTags.IFD.Exif)}[ExifTags.Base.DateTimeOriginal]
         # Cameras vary the separators, add a time zone, and call midnight 24:00.
         year, month, day, hour, minute, second = map(int, re.findall(r"\d+", text)[:6])
-        taken = datetime(year, month, day, hour % 24, minute) + timedelta(seconds=second)
-    return turn, taken
+        return datetime(year, month, day, hour % 24, minute) + timedelta(seconds=second)
+    return None

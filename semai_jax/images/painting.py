@@ -49,7 +49,5 @@ def _spread(weighted: NDArray[np.float32], weight: NDArray[np.float32]) -> NDArr
     halves = [np.asarray(Image.fromarray(plane).reduce(2)) for plane in (weighted, weight)]
     # Pixels with few known neighbours count more at each size, so that edges carry outward.
     boost = 1 / np.maximum(halves[1], 0.5)
-    coarse = Image.fromarray(_spread(halves[0] * boost, halves[1] * boost))
-    return weighted + (1 - weight) * np.asarray(
-        coarse.resize((width, height), Image.Resampling.BILINEAR)
-    )
+    coarse = _spread(halves[0] * boost, halves[1] * boost)
+    return weighted + (1 - weight) * resize(coarse, height, width, Image.Resampling.BILINEAR)

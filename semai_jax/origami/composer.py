@@ -2,7 +2,7 @@
 
 import functools
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import jax
@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 
 from semai_jax.errors import InputError
-from semai_jax.files import PathLike
+from semai_jax.files import PathLike, Paths
 from semai_jax.images.datasets import expand_pictures
 from semai_jax.images.tiles import in_batches
 from semai_jax.origami import folders
@@ -35,7 +35,7 @@ _TRIALS, _SPARE_DOTS = 8, 2  # A base is used if it takes so many more dots, so 
 
 
 def compose(
-    bases: PathLike | Iterable[PathLike] = (),
+    bases: Paths = (),
     *,
     count: int,
     out: PathLike,

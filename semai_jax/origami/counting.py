@@ -3,7 +3,6 @@
 import collections
 import contextlib
 import dataclasses
-from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +10,9 @@ import tqdm
 from PIL import Image, ImageDraw
 
 from semai_jax.errors import require
-from semai_jax.files import PathLike, as_paths, output_folder, unique_stems
+from semai_jax.files import PathLike, Paths, as_paths, output_folder, unique_stems
 from semai_jax.images.datasets import expand_pictures
-from semai_jax.images.io import MAX_PIXELS, Grey
+from semai_jax.images.io import MAX_PIXELS, Grey, resize
 from semai_jax.origami.artefacts import read_micrograph
 from semai_jax.origami.reader import SHIPPED, Reader
 
@@ -39,7 +38,7 @@ class Reading:
 
 
 def read(
-    images: PathLike | Iterable[PathLike],
+    images: Paths,
     *,
     weights: PathLike = SHIPPED,
     radius: float | None = None,
@@ -65,10 +64,8 @@ def read(
     root = given[0] if len(given) == 1 and given[0].is_dir() else None
     overlays = [f"{stem}.dots.png" for stem in unique_stems(paths)]
     results = []
-    with contextlib.ExitStack() as stack:
-        scratch = overlay and stack.enter_context(
-            output_folder(overlay, overlays, force=force, inputs=paths)
-        )
+    staging = output_folder(overlay, overlays, force=force, inputs=paths) if overlay else None
+    with staging or contextlib.nullcontext() as scratch:
         reader = Reader.load(weights)
         known = reader.variables["data"]
         zoom = np.full(2, known["radius"] / radius) if radius else known["zoom"]
@@ -82,7 +79,7 @@ def read(
             zooms.append(np.divide((width, height), size))
             if (width, height) == size:
                 return picture
-            return np.asarray(Image.fromarray(picture).resize((width, height)))
+            return resize(picture, height, width)
 
         bar = tqdm.tqdm(paths, "reading", unit="image", leave=False, disable=None)
         for path, name, found in zip(bar, overlays, reader(map(scaled, paths)), strict=True):
@@ -95,7 +92,7 @@ def read(
             results.append(ImageReading(str(shown), len(dots), round(found.confidence, 3), dots))
             if scratch:
                 ringed = _ringed(read_micrograph(path), dots, float(known["radius"] / zoom.mean()))
-                ringed.save(Path(scratch, name), compress_level=3)
+                ringed.save(scratch / name, compress_level=3)
     return Reading(results)
 
 

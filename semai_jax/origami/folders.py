@@ -17,7 +17,7 @@ from PIL import Image
 from semai_jax.errors import InputError
 from semai_jax.files import PathLike, Paths, output_folder, read_text
 from semai_jax.images.datasets import list_pictures
-from semai_jax.images.io import Grey, read_header
+from semai_jax.images.io import Grey, read_header, resize
 from semai_jax.origami.artefacts import read_micrograph
 from semai_jax.origami.micrographs import (
     HEIGHT,
@@ -196,7 +196,7 @@ def labelled(labels: list[Label], settings: DotSettings, positions: bool) -> Ima
 
     def read(index: int) -> Micrographs:
         grey = read_micrograph(labels[index].file)
-        frame = np.asarray(Image.fromarray(grey).resize((WIDTH, HEIGHT))).clip(0, 1)
+        frame = resize(grey, HEIGHT, WIDTH).clip(0, 1)
         pixels = np.rint(255 * frame).astype(np.uint8)
         dots = _dots(labels[index], frame, grey.shape, settings)[None] if positions else None
         return Micrographs(pixels[None], np.array([labels[index].dots], np.int32), dots)

@@ -2,13 +2,12 @@
 
 import dataclasses
 import logging
-from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 import tqdm
 
-from semai_jax.files import PathLike, output_folder, unique_stems
+from semai_jax.files import PathLike, Paths, output_folder, unique_stems
 from semai_jax.images.datasets import expand_pictures
 from semai_jax.images.io import Picture, read_header, read_rgb, to_png
 from semai_jax.semantic.finder import SHIPPED, SubjectFinder
@@ -35,7 +34,7 @@ class Extraction:
 
 
 def extract(
-    photos: PathLike | Iterable[PathLike],
+    photos: Paths,
     out: PathLike,
     *,
     weights: PathLike = SHIPPED,

@@ -70,14 +70,9 @@ class SubjectFinder:
         checkpoint = checkpoints.load(weights, "asi")
         config = checkpoint.config
         given = {"model": None if sam is None else str(sam), "size": size, "grid": grid}
-        settings = config["sam"] | {
-            name: value for name, value in given.items() if value is not None
-        }
-        return cls(
-            from_json(SamSettings, settings),
-            from_json(AsiSettings, config["asi"]),
-            checkpoint.variables,
-        )
+        changed = {name: value for name, value in given.items() if value is not None}
+        sam_settings = from_json(SamSettings, config["sam"] | changed)
+        return cls(sam_settings, from_json(AsiSettings, config["asi"]), checkpoint.variables)
 
     @property
     def fingerprint(self) -> str:

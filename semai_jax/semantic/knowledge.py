@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 
 from semai_jax.cache import Cache, digest
-from semai_jax.files import PathLike
 from semai_jax.images.io import Pixels
 from semai_jax.semantic.segments import SamSettings, Segmenter, Segments, squeeze
 
@@ -19,7 +18,7 @@ _FORMAT = 1  # Raise it whenever the same settings would give other segments.
 class KnowledgeBase:
     """Segments by picture content and SAM settings. SAM is loaded only for a new picture."""
 
-    def __init__(self, settings: SamSettings, folder: PathLike | None = None) -> None:
+    def __init__(self, settings: SamSettings) -> None:
         settings.validate()
         self.settings = settings
         # A folder may be given other weights under the same name.
@@ -27,7 +26,7 @@ class KnowledgeBase:
         stamps = [(str(f.resolve()), f.stat().st_size, f.stat().st_mtime_ns) for f in files]
         about = json.dumps([_FORMAT, dataclasses.asdict(settings), stamps], sort_keys=True)
         self.fingerprint = digest(about.encode())
-        self.cache = Cache("segments", folder)
+        self.cache = Cache("segments")
 
     @functools.cached_property
     def segmenter(self) -> Segmenter:

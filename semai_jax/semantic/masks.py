@@ -6,7 +6,7 @@ from PIL import Image, ImageOps
 
 from semai_jax.errors import InputError
 from semai_jax.files import PathLike
-from semai_jax.images.io import Mask, Pixels, read_header, read_picture
+from semai_jax.images.io import Mask, Pixels, read_header, read_picture, resize
 
 _MAX_LABEL = 63  # Grey values up to this are class numbers, if there are no others but 255.
 _BLACK = 32  # Above JPEG's noise, and below VOC's darkest colour.
@@ -43,15 +43,14 @@ def read_mask(path: PathLike, shape: tuple[int, ...] | None = None) -> Mask:
     return values > (values.min() if numbered and values.min() < top else top / 2)
 
 
-def semantic_picture(pixels: Pixels, mask: Mask) -> Pixels:
-    """The subject on black (x in the paper)."""
-    return pixels * mask[..., None]
+def semantic_picture(pixels: Pixels, mask: Mask | None) -> Pixels:
+    """The subject on black (x in the paper), or the whole picture if it has no clear subject."""
+    return pixels if mask is None else pixels * mask[..., None]
 
 
 def rescale(values: NDArray, height: int, width: int) -> NDArray[np.float32]:
     """Resamples a [height, width] map of logits or shares."""
-    image = Image.fromarray(values.astype(np.float32))
-    return np.asarray(image.resize((width, height), Image.Resampling.BILINEAR))
+    return resize(values.astype(np.float32), height, width, Image.Resampling.BILINEAR)
 
 
 def iou(first: Mask, second: Mask) -> float:

@@ -13,8 +13,9 @@ PIXELS = np.random.default_rng(0).integers(0, 256, (50, 70, 3), np.uint8)
 
 
 @pytest.fixture
-def runs(monkeypatch):
-    """Stands in for SAM, and lists the pictures that it was run on."""
+def runs(monkeypatch, tmp_path):
+    """Stands in for SAM, with an empty cache, and lists the pictures that it was run on."""
+    monkeypatch.setenv("SEMAI_CACHE", str(tmp_path / "cache"))
     seen = []
 
     def segment(pixels):
@@ -25,9 +26,9 @@ def runs(monkeypatch):
     return seen
 
 
-def test_a_picture_is_segmented_once(tiny_settings, tmp_path, runs):
-    first = KnowledgeBase(tiny_settings, tmp_path)(PIXELS)
-    later = KnowledgeBase(tiny_settings, tmp_path)
+def test_a_picture_is_segmented_once(tiny_settings, runs):
+    first = KnowledgeBase(tiny_settings)(PIXELS)
+    later = KnowledgeBase(tiny_settings)
     np.testing.assert_equal(later(PIXELS.copy()), first)
     assert len(runs) == 1
     assert "segmenter" not in vars(later)
@@ -37,17 +38,17 @@ def test_a_picture_is_segmented_once(tiny_settings, tmp_path, runs):
 def test_other_content_settings_or_weights_are_segmented_anew(tiny_settings, tmp_path, runs):
     model = shutil.copytree(tiny_settings.model, tmp_path / "sam")
     settings = dataclasses.replace(tiny_settings, model=str(model))
-    KnowledgeBase(settings, tmp_path)(PIXELS)
-    KnowledgeBase(settings, tmp_path)(PIXELS[::-1])
-    KnowledgeBase(dataclasses.replace(settings, grid=3), tmp_path)(PIXELS)
+    KnowledgeBase(settings)(PIXELS)
+    KnowledgeBase(settings)(PIXELS[::-1])
+    KnowledgeBase(dataclasses.replace(settings, grid=3))(PIXELS)
     os.utime(model / "model.safetensors", (1, 1))
-    KnowledgeBase(settings, tmp_path)(PIXELS)
+    KnowledgeBase(settings)(PIXELS)
     assert len(runs) == 4
 
 
 @pytest.mark.parametrize("kept", [0, 3, 500, -1])
-def test_a_damaged_entry_is_computed_again(tiny_settings, tmp_path, runs, kept):
-    base = KnowledgeBase(tiny_settings, tmp_path)
+def test_a_damaged_entry_is_computed_again(tiny_settings, runs, kept):
+    base = KnowledgeBase(tiny_settings)
     expected = base(PIXELS)
     (entry,) = base.cache.folder.iterdir()
     entry.write_bytes(entry.read_bytes()[:kept])
