@@ -17,6 +17,7 @@ import numpy as np
 from semai_jax import runtime
 from semai_jax.codecs.paper import networks
 from semai_jax.codecs.photo import restorer
+from semai_jax.layers import winograd
 
 TURNS = 30
 
@@ -38,7 +39,7 @@ def plain_layers():
             DoublingConv=functools.partial(nn.ConvTranspose, kernel_size=(4, 4), strides=(2, 2)),
             BatchNorm=lambda: lambda features, train: nn.BatchNorm(not train)(features),
         ),
-        mock.patch.object(restorer, "Conv3x3", conv),
+        mock.patch.object(winograd, "_winograd", winograd._plain),
     ):
         yield
 
@@ -75,7 +76,7 @@ def main():
         with plain_layers():
             plain = gradient(*case)
         times = np.median([[milliseconds(ours), milliseconds(plain)] for _ in range(TURNS)], 0)
-        print(f"{name:42} ours {times[0]:.0f}, plain Flax {times[1]:.0f}")
+        print(f"{name:42} ours {times[0]:.0f}, plain {times[1]:.0f}")
 
 
 if __name__ == "__main__":

@@ -11,8 +11,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from semai_jax.layers import winograd
-from semai_jax.layers.products import convolve, operand_type, project, xla_convolution
+from semai_jax.layers.products import convolve, project, xla_convolution
 
 KERNEL_INIT = nn.initializers.lecun_normal()
 
@@ -40,14 +39,7 @@ class Conv(nn.Module):
 
 
 class Conv3x3(Conv):
-    """`Conv` in the codecs. A class's name is in its parameters', and so in a decoder's hash."""
-
-    def _convolve(self, inputs: Array, kernel: Array) -> Array:
-        plain = super()._convolve
-        # Winograd's transforms would magnify bfloat16's rounding.
-        if not winograd.suits(inputs, kernel) or operand_type(kernel) == jnp.bfloat16:
-            return plain(inputs, kernel)
-        return jax.lax.platform_dependent(inputs, kernel, cpu=winograd.convolve, default=plain)
+    """`Conv` in the paper's codecs. Its name is in its parameters', and so in a decoder's hash."""
 
 
 class HalvingConv(Conv):

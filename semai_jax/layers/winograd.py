@@ -13,31 +13,41 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
+from semai_jax.layers.convs import Conv
+from semai_jax.layers.products import convolve, operand_type
+
 _TILE = 4
 _POINTS = (0, 1, -1, 2, -0.5)  # With infinity. These lose the least precision.
 _PRODUCTS = _TILE + 2
-_MAX_SIDE, _MIN_FEATURES = 32, 48
+_MAX_SIDE, _MIN_FEATURES = 32, 16
 
 
-def suits(inputs: Array, kernel: Array) -> bool:
-    small = all(side % _TILE == 0 and side <= _MAX_SIDE for side in inputs.shape[1:3])
-    return small and kernel.shape[-1] >= _MIN_FEATURES
+class Conv3x3(Conv):
+    """`nn.Conv(features, (3, 3))` for [height, width, batch, channels] inputs."""
+
+    def _convolve(self, inputs: Array, kernel: Array) -> Array:
+        small = all(side % _TILE == 0 and side <= _MAX_SIDE for side in inputs.shape[:2])
+        exact = operand_type(kernel) == jnp.float32  # The transforms would magnify any rounding.
+        if small and exact and self.features >= _MIN_FEATURES:
+            return jax.lax.platform_dependent(inputs, kernel, cpu=_winograd, default=_plain)
+        return _plain(inputs, kernel)
 
 
-def convolve(inputs: Array, kernel: Array) -> Array:
-    """A 3x3 convolution that keeps the size of [batch, height, width, channels]."""
-    batch, height, width, channels = inputs.shape
+def _plain(inputs: Array, kernel: Array) -> Array:
+    return jnp.moveaxis(convolve(jnp.moveaxis(inputs, 2, 0), kernel, padding=(1, 1)), 0, 2)
+
+
+def _winograd(inputs: Array, kernel: Array) -> Array:
+    height, width, batch, channels = inputs.shape
     (spread_rows, join_rows), (spread_columns, join_columns) = map(_transforms, (height, width))
-    spread = _times(spread_rows, inputs.reshape(batch, height, -1))
-    spread = _times(spread_columns, spread.reshape(-1, width, channels))
-    spread = spread.reshape(batch, _PRODUCTS, height // _TILE, _PRODUCTS, -1)
-    spread = spread.transpose(1, 3, 0, 2, 4).reshape(_PRODUCTS**2, -1, channels)
+    spread = _times(spread_rows, inputs.reshape(height, -1))
+    spread = _times(spread_columns, spread.reshape(len(spread_rows), width, -1))
+    spread = spread.reshape(_PRODUCTS, height // _TILE, _PRODUCTS, -1).swapaxes(1, 2)
     weights = np.kron(_evaluation(3), _evaluation(3)) @ kernel.reshape(9, -1)
-    products = spread @ weights.reshape(-1, *kernel.shape[2:])
-    products = products.reshape(_PRODUCTS, _PRODUCTS, batch, height // _TILE, -1)
-    products = products.transpose(2, 0, 3, 1, 4).reshape(-1, len(spread_columns), kernel.shape[3])
-    joined = _times(join_columns, products).reshape(batch, len(spread_rows), -1)
-    return _times(join_rows, joined).reshape(batch, height, width, -1)
+    products = spread.reshape(_PRODUCTS**2, -1, channels) @ weights.reshape(-1, *kernel.shape[2:])
+    products = products.reshape(_PRODUCTS, _PRODUCTS, height // _TILE, -1).swapaxes(1, 2)
+    joined = _times(join_columns, products.reshape(len(spread_rows), len(spread_columns), -1))
+    return _times(join_rows, joined.reshape(len(spread_rows), -1)).reshape(height, width, batch, -1)
 
 
 def _times(matrix: NDArray[np.float32], stack: Array) -> Array:

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 from semai_jax.codecs.paper.multi_stride import MultiStrideConv
-from semai_jax.layers.convs import Conv3x3, DoublingConv, HalvingConv
+from semai_jax.layers.convs import Conv, DoublingConv, HalvingConv
 from semai_jax.layers.norms import BatchNorm
 from semai_jax.layers.products import convolve
+from semai_jax.layers.winograd import Conv3x3
 
 RNG = np.random.default_rng(0)
 
@@ -39,6 +40,7 @@ def assert_same(ours, theirs, variables, inputs):
 @pytest.mark.parametrize(
     ("ours", "theirs"),
     [
+        (Conv(5), nn.Conv(5, (3, 3))),
         (HalvingConv(5), nn.Conv(5, (3, 3), strides=2)),
         (HalvingConv(5, size=4), nn.Conv(5, (4, 4), strides=2)),
         (DoublingConv(5), nn.ConvTranspose(5, (4, 4), strides=(2, 2))),
@@ -53,8 +55,12 @@ def test_layers(ours, theirs):
 @pytest.mark.parametrize("shape", [(4, 4), (16, 8), (5, 8)])
 @pytest.mark.usefixtures("on_each_platform")
 def test_winograd(shape):
-    inputs, theirs = RNG.normal(size=(3, *shape, 6)).astype(np.float32), nn.Conv(48, (3, 3))
-    assert_same(Conv3x3(48).apply, theirs.apply, random_variables(theirs, inputs), inputs)
+    inputs, theirs = RNG.normal(size=(3, *shape, 6)).astype(np.float32), nn.Conv(16, (3, 3))
+
+    def ours(variables, inputs):
+        return Conv3x3(16).apply(variables, inputs.transpose(1, 2, 0, 3)).transpose(2, 0, 1, 3)
+
+    assert_same(ours, theirs.apply, random_variables(theirs, inputs), inputs)
 
 
 @pytest.mark.parametrize("stride", [1, 2])

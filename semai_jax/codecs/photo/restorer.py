@@ -16,7 +16,7 @@ from semai_jax.errors import require
 from semai_jax.images.io import Pixels
 from semai_jax.images.pixels import as_pixels
 from semai_jax.images.tiles import windows
-from semai_jax.layers.convs import Conv3x3
+from semai_jax.layers.winograd import Conv3x3
 from semai_jax.training import checkpoints
 from semai_jax.training.config import Settings
 from semai_jax.training.task import Variables
@@ -53,14 +53,14 @@ class RestoringNetwork(nn.Module):
         batch, height, width, _ = decoded.shape
         rows, columns, size = height // CELL, width // CELL, self.settings.features
         cells = decoded.reshape(batch, rows, CELL, columns, -1).swapaxes(2, 3)
-        cells = cells.reshape(batch, rows, columns, -1) - jnp.float32(128)
+        cells = jnp.moveaxis(cells.reshape(batch, rows, columns, -1), 0, 2) - jnp.float32(128)
         basis = _cell_basis()
-        coarseness = level.astype(jnp.float32)[:, None, None, None] / LEVELS[-1]
+        coarseness = level.astype(jnp.float32)[:, None] / LEVELS[-1]
         features = Conv3x3(size)(_evidence(cells @ basis.T, coarseness))
 
         period = GRID // CELL
         places = self.param("places", nn.initializers.normal(0.1), (period, period, 1, size))
-        features += jnp.tile(places[:, :, 0], (rows // period, columns // period, 1))
+        features += jnp.tile(places, (rows // period, columns // period, 1, 1))
         condition = jnp.cos(jnp.pi * coarseness * jnp.arange(4))
         for _ in range(self.settings.blocks):
             bias = nn.Dense(size, kernel_init=nn.initializers.zeros)(condition)
@@ -68,19 +68,19 @@ class RestoringNetwork(nn.Module):
             features += Conv3x3(size, use_bias=False)(hidden) / 4
 
         change = Conv3x3(len(basis), kernel_init=nn.initializers.zeros)(features)
-        change = (change * 2 ** (3 * coarseness - 2)) @ basis
+        change = jnp.moveaxis((change * 2 ** (3 * coarseness - 2)) @ basis, 2, 0)
         return change.reshape(batch, rows, columns, CELL, -1).swapaxes(2, 3).reshape(decoded.shape)
 
 
 def _evidence(coefficients: Array, coarseness: Array) -> Array:
-    """The network's input, from [batch, rows, columns, 12] cosine coefficients.
+    """The network's input, from [rows, columns, batch, 12] cosine coefficients.
 
     The error shows in faint detail, so that is measured in quantiser steps, and given a second time
     with its large values squashed.
     """
     means = coefficients[..., :3]
-    before = jnp.pad(means, [(0, 0), (1, 0), (1, 0), (0, 0)], mode="edge")
-    steps = [(means - before[:, :-1, 1:]) / 2, (means - before[:, 1:, :-1]) / 2]
+    before = jnp.pad(means, [(1, 0), (1, 0), (0, 0), (0, 0)], mode="edge")
+    steps = [(means - before[:-1, 1:]) / 2, (means - before[1:, :-1]) / 2]
     detail = jnp.concatenate([coefficients[..., 3:], *steps], -1) / 2 ** (4 * coarseness - 3)
     detail *= np.tile([1, 2, 2], detail.shape[-1] // 3)  # Colour is fainter than luma.
     squashed = detail * jax.lax.rsqrt(detail**2 + 16) / 2
