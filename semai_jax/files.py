@@ -33,6 +33,11 @@ def is_stdout(output: PathLike) -> bool:
     return output in ("-", "/dev/stdout")
 
 
+def lies_in(path: PathLike, folder: PathLike) -> bool:
+    """Whether it is that folder or below it, by any links. `Path.resolve` fails on a loop."""
+    return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
+
+
 def read_text(path: Path) -> str:
     """A small text file, as editors and spreadsheets save it."""
     data = path.read_bytes()
@@ -66,6 +71,8 @@ def refuse_overwrite(
     """
     files = {}
     for output in outputs:
+        if is_stdout(output) and sys.stdout is None:
+            raise InputError("standard output is closed")
         path = Path("/dev/stdout" if is_stdout(output) else output)
         if not os.path.lexists(path):
             continue

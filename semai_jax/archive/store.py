@@ -14,7 +14,7 @@ from semai_jax.archive.photos import Keeper, Packed, StoredPhoto, find_masks
 from semai_jax.archive.sources import gather
 from semai_jax.defaults import DEFAULT_LOSS, DEFAULT_OLIGO_LENGTH
 from semai_jax.errors import InputError, naming, require
-from semai_jax.files import PathLike, Paths, is_stdout, output_file, refuse_overwrite
+from semai_jax.files import PathLike, Paths, is_stdout, lies_in, output_file, refuse_overwrite
 from semai_jax.images.io import to_png
 from semai_jax.pool.decoding.decode import decode
 from semai_jax.pool.format.description import pool_name
@@ -110,7 +110,7 @@ def store(
     masks = find_masks(photos, mask) if mask and photos else {}
     previews = preview_paths(preview, photos) if preview else []
     refuse_overwrite(out, *previews, force=force, inputs=[*inputs, *masks.values()])
-    clash = Path(out).resolve() in map(Path.resolve, previews)
+    clash = any(lies_in(path, out) for path in previews)
     require(not clash, f"{out} is named for both the pool and the preview")
 
     exact, keeper = raw.pack(others, loss), Keeper(keep, masks)

@@ -13,7 +13,7 @@ from semai_jax.archive.names import printable, safe_names
 from semai_jax.archive.photos import with_suffix
 from semai_jax.archive.restored import Restored
 from semai_jax.errors import InputError, naming, require
-from semai_jax.files import PathLike, is_stdout, output_folder, refuse_overwrite
+from semai_jax.files import PathLike, is_stdout, lies_in, output_folder, refuse_overwrite
 from semai_jax.pool.decoding.decode import Decoded
 from semai_jax.pool.decoding.recovery import RecoveredEntry
 from semai_jax.pool.decoding.report import more_oligos
@@ -113,7 +113,7 @@ def _choose(decoded: Decoded, wanted: set[str]) -> list[tuple[str, RecoveredEntr
 
 def _refuse_escapes(out: Path, names: list[str]) -> None:
     for path in (out / name for name in names):
-        if not path.resolve().is_relative_to(out.resolve()):
+        if not lies_in(path, out):
             raise InputError(f"{path} leads out of {out} through a link; choose another folder")
         if blocker := next((above for above in path.parents if above.is_file()), None):
             raise InputError(f"{blocker} is not a folder")

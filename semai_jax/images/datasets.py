@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from semai_jax.cache import digest
 from semai_jax.errors import InputError, UsageError
-from semai_jax.files import PathLike, Paths, as_paths, read_text
+from semai_jax.files import PathLike, Paths, as_paths, lies_in, read_text
 
 SUFFIXES = frozenset(
     ".avif .bmp .gif .jfif .jpe .jpeg .jpg .pbm .pgm .png .pnm .ppm .tif .tiff .webp".split()  # noqa: SIM905
@@ -63,7 +63,7 @@ def expand_pictures(given: Paths, out: PathLike | None = None) -> list[Path]:
 
 
 def refuse_inside(out: PathLike, folder: PathLike) -> None:
-    if Path(folder).is_dir() and Path(out).resolve().is_relative_to(Path(folder).resolve()):
+    if Path(folder).is_dir() and lies_in(out, folder):
         raise UsageError(f"{out} is inside {folder}, so a later run would read what is written")
 
 

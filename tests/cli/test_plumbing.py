@@ -140,6 +140,36 @@ def test_a_failed_write_names_the_users_file(capsys, monkeypatch, line, output):
     assert tree() == before
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "store data.bin --out loop/new.fasta",
+        "retrieve pool.fasta --out loop",
+        "store photos --out new --preview new/look.png",
+        "extract photos --out loop/masks",
+    ],
+)
+def test_an_output_that_cannot_exist_gets_one_line(capsys, monkeypatch, line):
+    monkeypatch.setattr("semai_jax.semantic.finder.SubjectFinder.load", lambda *_, **__: whole)
+    Path("loop").symlink_to("loop")
+    Path("photos").mkdir()
+    Image.effect_noise((32, 32), 50).save("photos/noise.png")
+    before = tree()
+    assert main(line.split()) in (1, 2)
+    assert capsys.readouterr().err.splitlines()[-1].startswith("error: ") and tree() == before
+
+
+def whole(pixels):
+    return pixels[..., 0] >= 0
+
+
+@pytest.mark.parametrize("line", ["store data.bin --out -", "retrieve pool.fasta --out -"])
+def test_a_closed_standard_output_gets_one_line(line):
+    closing = ["sh", "-c", 'exec "$@" >&-', "sh"]
+    result = subprocess.run([*closing, *SEMAI, *line.split()], stderr=subprocess.PIPE)
+    assert (result.returncode, result.stderr) == (1, b"error: standard output is closed\n")
+
+
 def test_a_file_in_the_way_of_an_output_is_named_before_the_work(capsys, monkeypatch):
     monkeypatch.setattr("semai_jax.archive.store.encode", pytest.fail)
     assert main(["store", "data.bin", "--out", "pool.fasta/new.fasta"]) == 1
