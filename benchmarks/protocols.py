@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 LETTERS = np.frombuffer(b"ACGT", np.uint8)
-ADAPTER = np.array(["ACGT".index(letter) for letter in "AGATCGGAAGAGC"])
+ADAPTER = np.array(["ACGT".index(letter) for letter in "AGATCGGAAGAGC"], np.uint8)
 READ_LENGTH = 150
 POLYMERASE = 0.0016  # Substitutions a base in 15 cycles of PCR.
 SEQUENCER = 0.0018
@@ -78,7 +78,7 @@ def _sources(rng, count: int, copies: int, spread: float) -> np.ndarray:
 def _mates(rng, molecules) -> tuple[list[np.ndarray], list[np.ndarray]]:
     def read(strand: np.ndarray) -> np.ndarray:
         run_on = np.concatenate([strand, ADAPTER, rng.integers(4, size=READ_LENGTH)])
-        return substitute(rng, run_on[:READ_LENGTH], SEQUENCER)
+        return substitute(rng, run_on[:READ_LENGTH], SEQUENCER).astype(np.uint8)
 
     amplified = [substitute(rng, molecule, POLYMERASE) for molecule in molecules]
     return [read(strand) for strand in amplified], [read(other_strand(s)) for s in amplified]

@@ -13,8 +13,8 @@ from semai_jax.archive.packing import check_options, is_trained, preview_paths, 
 from semai_jax.archive.photos import Keeper, Packed, StoredPhoto, find_masks
 from semai_jax.archive.sources import gather
 from semai_jax.defaults import DEFAULT_LOSS, DEFAULT_OLIGO_LENGTH
-from semai_jax.errors import InputError, require
-from semai_jax.files import PathLike, Paths, is_stdout, output_file, refuse_overwrite
+from semai_jax.errors import InputError, naming, require
+from semai_jax.files import PathLike, Paths, is_stdout, lies_in, output_file, refuse_overwrite
 from semai_jax.images.io import to_png
 from semai_jax.pool.decoding.decode import decode
 from semai_jax.pool.format.description import pool_name
@@ -22,7 +22,7 @@ from semai_jax.pool.primers import PrimersLike, primers_or_default
 from semai_jax.pool.trim import trim
 from semai_jax.pool.writing.encode import Pool, encode
 from semai_jax.pool.writing.order_files import write_oligos
-from semai_jax.pool.writing.plan import Entry, Layout, added_nucleotides, check_loss, sizes_of
+from semai_jax.pool.writing.plan import Entry, Layout, added_nucleotides, check_loss
 
 
 @dataclasses.dataclass(frozen=True)
@@ -110,7 +110,7 @@ def store(
     masks = find_masks(photos, mask) if mask and photos else {}
     previews = preview_paths(preview, photos) if preview else []
     refuse_overwrite(out, *previews, force=force, inputs=[*inputs, *masks.values()])
-    clash = Path(out).resolve() in map(Path.resolve, previews)
+    clash = any(lies_in(path, out) for path in previews)
     require(not clash, f"{out} is named for both the pool and the preview")
 
     exact, keeper = raw.pack(others, loss), Keeper(keep, masks)
@@ -118,13 +118,12 @@ def store(
     if photos and model:
         packing = model.pack(photos, keeper, loss)
     elif photos:
-        packing = layered.Packer(photos, keeper, sizes_of(exact), layout, loss).pack(rate, psnr)
+        packing = layered.Packer(photos, keeper, exact, layout, loss).pack(rate, psnr)
 
     with contextlib.ExitStack() as outputs:  # The previews appear only if the pool does.
-        order, *staged = [
-            outputs.enter_context(output_file(path, force=force)) for path in [out, *previews]
-        ]
-        lossy, scores = _collect(packing, staged)
+        staged = [outputs.enter_context(output_file(path, force=force)) for path in previews]
+        order = outputs.enter_context(output_file(out, force=force))  # So it is the first to move.
+        lossy, scores = _collect(packing, previews, staged)
         pool = encode(exact + lossy, layout)
         _verify(pool, exact + lossy)
         write_oligos(pool, order)
@@ -132,7 +131,7 @@ def store(
 
     stored = stored_files(pool.identity, pool.description)
     nucleotides = len(pool.oligos) * layout.insert_length
-    for_photos = added_nucleotides(sizes_of(lossy), sizes_of(exact), layout) if photos else 0
+    for_photos = added_nucleotides(lossy, exact, layout) if photos else 0
     return StoreReport(
         out=Path(out),
         pool=pool_name(pool.identity),
@@ -152,14 +151,15 @@ def store(
 
 
 def _collect(
-    packing: Iterable[Packed], previews: Sequence[Path]
+    packing: Iterable[Packed], previews: Sequence[Path], staged: Sequence[Path]
 ) -> tuple[list[Entry], list[StoredPhoto]]:
     """Each photo's last entry and score. Its pixels go to its preview, and are not held."""
     entries, scores = {}, {}
     for number, entry, score, decoded in packing:
         entries[number], scores[number] = entry, score
         if previews:
-            previews[number].write_bytes(to_png(decoded))
+            with naming(previews[number]):
+                staged[number].write_bytes(to_png(decoded))
     return [entries[n] for n in sorted(entries)], [scores[n] for n in sorted(scores)]
 
 

@@ -1,61 +1,40 @@
-"""A 3x3 convolution that trains up to three times faster on a CPU.
+"""Winograd's F(4x4, 3x3) (Lavin and Gray, 2016), which needs a quarter of the multiplications.
 
-Winograd's F(4x4, 3x3) (Lavin and Gray, 2016) needs a quarter of the multiplications. Here its
-transforms are matrix products over a whole small picture, which XLA runs near the processor's
-limit. They grow with the picture's side, so large pictures and accelerators use XLA's convolution.
+Its transforms are matrix products over a whole picture. They cost less than they save only on a
+CPU, for small pictures with many features, such as the restorer's training crops.
 """
 
 import functools
 from collections.abc import Callable
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
-from semai_jax.layers.products import convolve, in_bfloat16
+from semai_jax.layers.convs import Conv
+from semai_jax.layers.products import convolve, operand_type
 
 _TILE = 4
 _POINTS = (0, 1, -1, 2, -0.5)  # With infinity. These lose the least precision.
 _PRODUCTS = _TILE + 2
-_MAX_SIDE = 32
-_MIN_FEATURES = 16  # With fewer, the transforms cost more than they save.
+_MAX_SIDE, _MIN_FEATURES = 32, 16
 
 
-class Conv3x3(nn.Module):
+class Conv3x3(Conv):
     """`nn.Conv(features, (3, 3))` for [height, width, batch, channels] inputs."""
 
-    features: int
-    use_bias: bool = True
-    kernel_init: nn.initializers.Initializer = nn.linear.default_kernel_init
-
-    @nn.compact
-    def __call__(self, inputs: Array) -> Array:
-        kernel = self.param("kernel", self.kernel_init, (3, 3, inputs.shape[-1], self.features))
-        suits = all(side % _TILE == 0 and side <= _MAX_SIDE for side in inputs.shape[:2])
-        if in_bfloat16():  # The transforms would magnify its rounding.
-            outputs = batch_inward(convolve(batch_outward(inputs), kernel, padding=(1, 1)))
-        elif suits and self.features >= _MIN_FEATURES and jax.default_backend() == "cpu":
-            outputs = _winograd(inputs, kernel)
-        else:
-            layout = ("HWNC", "HWIO", "HWNC")
-            outputs = jax.lax.conv_general_dilated(
-                inputs, kernel, (1, 1), "SAME", dimension_numbers=layout
-            )
-        if self.use_bias:
-            outputs += self.param("bias", nn.initializers.zeros, (self.features,))
-        return outputs
+    def _convolve(self, inputs: Array, kernel: Array) -> Array:
+        small = all(side % _TILE == 0 and side <= _MAX_SIDE for side in inputs.shape[:2])
+        exact = operand_type(kernel) == jnp.float32  # The transforms would magnify any rounding.
+        if small and exact and self.features >= _MIN_FEATURES:
+            return jax.lax.platform_dependent(inputs, kernel, cpu=_winograd, default=_plain)
+        return _plain(inputs, kernel)
 
 
-def batch_inward(features: Array) -> Array:
-    """[batch, height, width, channels] to the layout of `Conv3x3`."""
-    return features.transpose(1, 2, 0, 3)
-
-
-def batch_outward(features: Array) -> Array:
-    return features.transpose(2, 0, 1, 3)
+def _plain(inputs: Array, kernel: Array) -> Array:
+    return jnp.moveaxis(convolve(jnp.moveaxis(inputs, 2, 0), kernel, padding=(1, 1)), 0, 2)
 
 
 def _winograd(inputs: Array, kernel: Array) -> Array:

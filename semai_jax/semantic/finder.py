@@ -5,9 +5,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from semai_jax.errors import InputError, require
+from semai_jax.errors import InputError
 from semai_jax.files import PathLike
 from semai_jax.images.io import Mask, Pixels
+from semai_jax.images.pixels import as_pixels
 from semai_jax.semantic.asi import Asi, AsiSettings, Channels
 from semai_jax.semantic.knowledge import KnowledgeBase
 from semai_jax.semantic.masks import rescale
@@ -69,14 +70,9 @@ class SubjectFinder:
         checkpoint = checkpoints.load(weights, "asi")
         config = checkpoint.config
         given = {"model": None if sam is None else str(sam), "size": size, "grid": grid}
-        settings = config["sam"] | {
-            name: value for name, value in given.items() if value is not None
-        }
-        return cls(
-            from_json(SamSettings, settings),
-            from_json(AsiSettings, config["asi"]),
-            checkpoint.variables,
-        )
+        changed = {name: value for name, value in given.items() if value is not None}
+        sam_settings = from_json(SamSettings, config["sam"] | changed)
+        return cls(sam_settings, from_json(AsiSettings, config["asi"]), checkpoint.variables)
 
     @property
     def fingerprint(self) -> str:
@@ -99,10 +95,7 @@ class SubjectFinder:
 
     def __call__(self, pixels: Pixels) -> Mask | None:
         """The [height, width] mask of [height, width, 3] pixels, or None if no subject is clear."""
-        require(
-            pixels.dtype == np.uint8 and pixels.shape[2:] == (3,),
-            f"pixels must be uint8 [height, width, 3], not {pixels.dtype} {list(pixels.shape)}",
-        )
+        pixels = as_pixels(pixels)
         height, width, _ = pixels.shape
         if min(height, width) < MIN_SIDE:
             return None

@@ -10,7 +10,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -56,7 +55,9 @@ def tree():
     ],
 )
 def test_no_command_overwrites_its_input_by_any_name(capsys, link, line, output):
-    Image.new("L", (200, 200), 128).save("a.png")
+    base = Image.new("L", (135, 90), 100)
+    base.paste(200, (20, 15, 115, 75))
+    base.save("a.png")
     Path(output).unlink(missing_ok=True)
     source = "a.png" if output.endswith(".png") else "pool.fasta"
     link(source, output)
@@ -130,13 +131,68 @@ def test_a_failed_write_names_the_users_file(capsys, monkeypatch, line, output):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert code == 1 and f"error: {output}: File too large\n" in capsys.readouterr().err
 
-    def read_only(suffix, prefix, folder):
-        raise OSError(errno.EROFS, "Read-only file system", f"{folder}/{prefix}abc")
+    def read_only(folder, *_, **__):
+        raise OSError(errno.EROFS, "Read-only file system", str(folder))
 
-    monkeypatch.setattr(tempfile, "mkdtemp", read_only)
+    monkeypatch.setattr(Path, "mkdir", read_only)
     assert main(line.split()) == 1
     assert f"error: {output}: Read-only file system\n" in capsys.readouterr().err
     assert tree() == before
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "store data.bin --out loop/new.fasta",
+        "retrieve pool.fasta --out loop",
+        "store photos --out new --preview new/look.png",
+        "extract photos --out loop/masks",
+    ],
+)
+def test_an_output_that_cannot_exist_gets_one_line(capsys, monkeypatch, line):
+    monkeypatch.setattr("semai_jax.semantic.finder.SubjectFinder.load", lambda *_, **__: whole)
+    Path("loop").symlink_to("loop")
+    Path("photos").mkdir()
+    Image.effect_noise((32, 32), 50).save("photos/noise.png")
+    before = tree()
+    assert main(line.split()) in (1, 2)
+    assert capsys.readouterr().err.splitlines()[-1].startswith("error: ") and tree() == before
+
+
+def whole(pixels):
+    return pixels[..., 0] >= 0
+
+
+@pytest.mark.parametrize("line", ["store data.bin --out -", "retrieve pool.fasta --out -"])
+def test_a_closed_standard_output_gets_one_line(line):
+    closing = ["sh", "-c", 'exec "$@" >&-', "sh"]
+    result = subprocess.run([*closing, *SEMAI, *line.split()], stderr=subprocess.PIPE)
+    assert (result.returncode, result.stderr) == (1, b"error: standard output is closed\n")
+
+
+def test_a_file_in_the_way_of_an_output_is_named_before_the_work(capsys, monkeypatch):
+    monkeypatch.setattr("semai_jax.archive.store.encode", pytest.fail)
+    assert main(["store", "data.bin", "--out", "pool.fasta/new.fasta"]) == 1
+    assert capsys.readouterr().err.endswith("error: pool.fasta/new.fasta: Not a directory\n")
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.parametrize(
+    ("outputs", "blamed"),
+    [
+        ("--out - --preview look.png", "-"),
+        ("--out /dev/full --preview look.png", "/dev/full"),
+        ("--out new.fasta --preview full.png", "full.png"),
+    ],
+)
+def test_a_pool_and_its_preview_fail_together(outputs, blamed):
+    Image.effect_noise((32, 32), 50).save("noise.png")
+    Path("full.png").symlink_to("/dev/full")
+    before = tree()
+    with Path("/dev/full").open("wb") as full:
+        result = process(f"store noise.png {outputs}", stdout=full)
+    assert result.stderr.decode().endswith(f"error: {blamed}: No space left on device\n")
+    assert result.returncode == 1 and tree() == before
 
 
 @pytest.mark.parametrize(
@@ -155,6 +211,28 @@ def test_sigterm_leaves_nothing(line):
             time.sleep(0.01)
         time.sleep(0.2)
         running.terminate()
-        assert running.communicate(timeout=60)[1] == b""
+        try:
+            assert running.communicate(timeout=60)[1] == b""
+        finally:
+            running.kill()
     assert running.returncode == 128 + signal.SIGTERM
+    assert tree() == before
+
+
+def test_a_picture_cannot_come_through_a_pipe():
+    result = process("extract - --out subjects", input=b"")
+    assert result.stderr == b"error: /dev/stdin is a pipe; a picture must be in a file\n"
+
+
+def test_sigterm_is_not_lost_where_python_ignores_exceptions():
+    script = """
+import gc, signal
+from semai_jax.files import output_file
+with output_file("new", force=False) as staged:
+    staged.touch()
+    gc.callbacks.append(lambda *_: signal.raise_signal(signal.SIGTERM))  # JAX has a callback here.
+    gc.collect()
+"""
+    before = tree()
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 128 + signal.SIGTERM
     assert tree() == before

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import itertools
 
 import flax.linen as nn
 import jax
@@ -13,9 +12,13 @@ from jax import Array
 from numpy.typing import NDArray
 
 from semai_jax.codecs.photo.av1 import LEVELS
+from semai_jax.errors import require
 from semai_jax.images.io import Pixels
-from semai_jax.layers.winograd import Conv3x3, batch_inward, batch_outward
+from semai_jax.images.pixels import as_pixels
+from semai_jax.images.tiles import windows
+from semai_jax.layers.winograd import Conv3x3
 from semai_jax.training import checkpoints
+from semai_jax.training.config import Settings
 from semai_jax.training.task import Variables
 
 CELL = 2  # The network sees cells of 2x2 pixels. Cells of 4x4 learn a third less in the same time.
@@ -28,9 +31,12 @@ _WINDOW = 512
 
 
 @dataclasses.dataclass
-class RestorerSettings:
+class RestorerSettings(Settings):
     features: int = 64
     blocks: int = 4  # Of two convolutions each.
+
+    def validate(self) -> None:
+        require(self.features > 0, "network.features must be above 0")
 
 
 class RestoringNetwork(nn.Module):
@@ -47,7 +53,7 @@ class RestoringNetwork(nn.Module):
         batch, height, width, _ = decoded.shape
         rows, columns, size = height // CELL, width // CELL, self.settings.features
         cells = decoded.reshape(batch, rows, CELL, columns, -1).swapaxes(2, 3)
-        cells = batch_inward(cells.reshape(batch, rows, columns, -1)) - jnp.float32(128)
+        cells = jnp.moveaxis(cells.reshape(batch, rows, columns, -1), 0, 2) - jnp.float32(128)
         basis = _cell_basis()
         coarseness = level.astype(jnp.float32)[:, None] / LEVELS[-1]
         features = Conv3x3(size)(_evidence(cells @ basis.T, coarseness))
@@ -62,7 +68,7 @@ class RestoringNetwork(nn.Module):
             features += Conv3x3(size, use_bias=False)(hidden) / 4
 
         change = Conv3x3(len(basis), kernel_init=nn.initializers.zeros)(features)
-        change = batch_outward((change * 2 ** (3 * coarseness - 2)) @ basis)
+        change = jnp.moveaxis((change * 2 ** (3 * coarseness - 2)) @ basis, 2, 0)
         return change.reshape(batch, rows, columns, CELL, -1).swapaxes(2, 3).reshape(decoded.shape)
 
 
@@ -108,27 +114,17 @@ class Restorer:
         The network sees windows of one size, so it compiles once. They overlap by its whole reach,
         so there are no seams.
         """
-        height, width, channels = decoded.shape
+        require(level in LEVELS, f"the level must be from 0 to {LEVELS[-1]}, not {level}")
+        height, width, channels = as_pixels(decoded, channels=(1, 3)).shape
         padding = [(0, max(self._window - side, -side % GRID)) for side in (height, width)]
         padded = np.pad(decoded, [*padding, (0, 0)], mode="edge")
         change = np.empty(padded.shape, np.float32)
-        windows = list(itertools.product(*map(self._spans, padded.shape[:2])))
-        for (top, rows), (left, columns) in tqdm.tqdm(
-            windows, "restoring", delay=2, leave=False, disable=None
-        ):
-            place = np.s_[top : top + self._window, left : left + self._window]
+        cover = windows(padded.shape, (self._window, self._window), self._margin)
+        for place, kept in tqdm.tqdm(cover, "restoring", delay=2, leave=False, disable=None):
             window = np.broadcast_to(padded[place], (1, self._window, self._window, 3))
-            result = np.asarray(self._apply(self.variables, window, np.array([level])))[0]
-            change[place][rows, columns] = (result if channels == 3 else result @ _LUMA)[
-                rows, columns
-            ]
+            result = np.asarray(self._apply(self.variables, window, np.array([level])))[0][kept]
+            change[place][kept] = result if channels == 3 else result @ _LUMA
         return change[:height, :width]
-
-    def _spans(self, side: int) -> list[tuple[int, slice]]:
-        """Each window's start, and the part of it to keep. Later windows overwrite earlier ones."""
-        last = side - self._window
-        starts = [*range(0, last, self._window - 2 * self._margin), last]
-        return [(start, slice(self._margin if start else 0, None)) for start in starts]
 
 
 def corrected(decoded: Pixels, change: NDArray[np.float32], strength: float) -> Pixels:
