@@ -18,22 +18,23 @@ _TRIALS = 4**MAX_GAP  # For each half and each overlap, on average.
 _CHUNK = 1 << 15
 
 
-def bridges(lefts: Reads, rights: Reads, length: int | None) -> Iterator[Reads]:
+def bridges(lefts: Reads, rights: Reads, length: int, most_gap: int) -> Iterator[Reads]:
     """Joins inserts' starts to inserts' ends, the longest overlaps first.
 
     Args:
       lefts: what follows the left primer, as far as it is known.
       rights: what precedes the right primer.
-      length: that of an insert, if it is known.
+      length: that of an insert.
+      most_gap: how many bases between two halves may be guessed.
     """
-    for overlap in range(_MAX_OVERLAP, -MAX_GAP - 1, -1):
+    for overlap in range(_MAX_OVERLAP, -most_gap - 1, -1):
         shared, gap = max(overlap, 0), max(-overlap, 0)
         firsts, seconds = (side.where(side.lengths >= shared) for side in (lefts, rights))
         ours = _words(firsts, firsts.lengths - shared, shared)
         theirs = _words(seconds, np.zeros(len(seconds), np.int64), shared)
-        if length:
-            ours = ours << 10 | firsts.lengths
-            theirs = theirs << 10 | np.clip(length + overlap - seconds.lengths, 0, 1023)
+        # Halves fit if they share the overlap's bases, and their lengths add up.
+        ours = ours << 10 | firsts.lengths
+        theirs = theirs << 10 | np.clip(length + overlap - seconds.lengths, 0, 1023)
         order = np.argsort(theirs)
         starts, stops = (np.searchsorted(theirs[order], ours, side) for side in ("left", "right"))
         if (stops - starts).sum() * 4**gap > _TRIALS * len(firsts):

@@ -17,6 +17,8 @@ from semai_jax.dna.ragged import Indices, Reads
 from semai_jax.errors import UsageError
 from semai_jax.pool.primers import Primers
 
+Words = NDArray[np.int32]
+
 _WORD = 12
 _SHORTEST, _LONGEST = 15, 20  # Different oligos share a shorter stretch by chance.
 _SAMPLED_BASES = 1 << 21
@@ -30,14 +32,16 @@ def discover_primers(reads: Reads) -> Iterator[Primers]:
     for _ in range(_MAX_PAIRS):
         sample = reads.sample(_SAMPLED_BASES * len(reads) // (len(reads.bases) + 1) + 1)
         sample = Reads(sample.bases, sample.offsets).both_strands()
-        counts, votes = np.zeros(4**_WORD, np.uint16), np.full(len(sample), -1)
+        counts, votes = np.zeros(4**_WORD, np.uint16), np.full(len(sample.bases), -1, np.int32)
         _vote(sample.bases, sample.offsets, counts, votes)
         if not (first := _opening(votes, counts)):
             return
-        holders = _holding(sample, first)
+        rows, ends = find_pattern(sample, first, len(first) // 4)
+        votes[(ends[:, None] + np.arange(-_CLEARED, _CLEARED)).clip(0, len(votes) - 1)] = -1
         # The other primer is on the other strand of the same reads, unless they are only parts.
-        others = np.roll(holders, len(holders) // 2) & ~holders
-        second = _opening(votes[others], counts) or _opening(votes[~holders], counts)
+        others = np.isin(np.arange(len(sample)), (rows + len(sample) // 2) % len(sample))
+        second = _opening(votes[np.repeat(others, sample.lengths)], counts)
+        second = second or _opening(votes, counts)
         try:
             yield Primers(first, _other_strand(second))
         except UsageError:
@@ -59,7 +63,7 @@ def _holding(reads: Reads, primer: str) -> NDArray[np.bool_]:
     return np.isin(np.arange(len(reads)), find_pattern(reads, primer, len(primer) // 5)[0])
 
 
-def _opening(votes: Indices, counts: NDArray[np.uint16]) -> str:
+def _opening(votes: Words, counts: NDArray[np.uint16]) -> str:
     """The word with the most votes, after the bases that usually precede it; or nothing."""
     words, tally = np.unique(votes[votes >= 0], return_counts=True)
     if tally.max(initial=0) < _MIN_VOTES:
@@ -76,21 +80,20 @@ def _opening(votes: Indices, counts: NDArray[np.uint16]) -> str:
 
 
 @compiled
-def _vote(bases: Bases, offsets: Indices, counts: NDArray[np.uint16], votes: Indices) -> None:
-    """Counts the words, and has each read vote for its commonest one that could end a primer."""
+def _vote(bases: Bases, offsets: Indices, counts: NDArray[np.uint16], votes: Words) -> None:
+    """Counts the words, and puts each in `votes` wherever it could be the end of a primer."""
     words, word = np.zeros(len(bases), np.int32), 0
-    for row in range(len(votes)):
+    for row in range(len(offsets) - 1):
         for place in range(offsets[row], offsets[row + 1]):
             words[place] = word = (word << 2 | bases[place] - A & 3) & 4**_WORD - 1
             if place - offsets[row] >= _WORD - 1 and counts[word] < 2**16 - 1:
                 counts[word] += 1
-    for row in range(len(votes)):
-        most = _MIN_VOTES - 1
+    for row in range(len(offsets) - 1):
         for place in range(offsets[row] + _WORD - 1, offsets[row + 1] - _DIVERSE):
             count = counts[words[place]]
-            if count > most and counts[words[place + 1]] <= 0.9 * count:
+            if count >= _MIN_VOTES and counts[words[place + 1]] <= 0.9 * count:
                 later = 0
                 for ahead in range(_CLEARED, _DIVERSE):
                     later = max(later, counts[words[place + ahead]])
                 if later < 0.4 * count:
-                    votes[row], most = words[place], count
+                    votes[place] = words[place]

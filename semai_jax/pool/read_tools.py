@@ -124,9 +124,11 @@ def _find_flipped(
     bases: Bases, offsets: Indices, leaders: Indices, flipped: NDArray[np.bool_]
 ) -> None:
     for read in range(len(leaders)):
-        length = offsets[read + 1] - offsets[read]
-        as_it_is = edit_distance(bases, offsets, leaders[read], read, False, length)
-        turned = edit_distance(bases, offsets, leaders[read], read, True, as_it_is)
+        own = bases[offsets[read] : offsets[read + 1]]
+        leader = bases[offsets[leaders[read]] : offsets[leaders[read] + 1]]
+        length = len(own)
+        as_it_is = edit_distance(leader, own, False, length)
+        turned = edit_distance(leader, own, True, as_it_is)
         flipped[read] = turned < as_it_is
 
 

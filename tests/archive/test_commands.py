@@ -90,7 +90,7 @@ def test_inspect_measures_the_oligos_and_finds_their_primers(semai):
         "gc_max": max(gc),
         "primer_distance": 6,
     }
-    assert "--primers" in semai("retrieve pool.fasta --out back", 1)
+    assert PRIMERS in semai("retrieve pool.fasta --out back")
     for profile, coverage in report["coverage_to_order"].items():
         semai(f"simulate pool.fasta --out {profile}.fq --profile {profile} --coverage {coverage}")
         semai(f"retrieve {profile}.fq --out {profile} --primers {PRIMERS.lower()}")

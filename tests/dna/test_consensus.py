@@ -42,6 +42,25 @@ def share_exact(found, truth):
     return np.mean(np.array(found) == truth)
 
 
+@pytest.mark.parametrize("rates", [(0.13, 0, 0.11), (0.04, 0.17, 0.03), (0.01, 0.01, 0.01)])
+def test_the_length_need_not_be_known(rates):
+    rng = random.Random(12)
+    truth = [strand for length in (60, 150, 151, 300) for strand in strands(rng, 10, length)]
+    clusters = Clusters.from_texts([[noisy(rng, s, *rates) for _ in range(30)] for s in truth])
+    found = consensus.free_sequences(clusters, consensus.fit_error_model(clusters))
+    assert share_exact(found.texts(), truth) >= 0.8
+
+
+def test_one_poor_base_does_not_lose_its_read():
+    """As in merged mates, where the qualities are high except at a disagreement."""
+    truth, clusters = sequenced(13, 100, 4, 150, (0.01, 0.01, 0.02))
+    reads, plain = clusters.reads, share_exact(best(clusters, 150), truth)
+    qualities = np.full(len(reads.bases), 60, np.uint8)
+    qualities[reads.offsets[:-1] + np.random.default_rng(0).integers(100, size=len(reads))] = 2
+    scored = Clusters.from_sizes(Reads(reads.bases, reads.offsets, qualities), clusters.sizes)
+    assert share_exact(best(scored, 150), truth) >= plain - 0.1 > 0.6
+
+
 def plain_likelihood(strand, read):
     """The prior model's forward algorithm, over every alignment and with no band."""
     rates = PRIOR.causal[0, : em.SUBSTITUTES].reshape(em.STATES, em.EVENTS).astype(float)

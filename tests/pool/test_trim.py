@@ -53,3 +53,10 @@ def test_real_nanopore_reads(shared):
     flanks = Primers("TCGTCGGCAGCGTCAGATGTGTATAAGAGACAG", "CTGTCTCTTATACACATCTCCGAGCCCACGAGAC")
     reads = Reads.concatenate(read_batches(shared / "reads/nanopore-raw/reads.fastq.gz"))
     assert (np.abs(trim(reads, flanks).inserts.lengths - 140) <= 10).sum() >= 0.9 * len(reads)
+
+
+def test_no_base_is_cut_where_the_far_primer_is_absent():
+    rng = random.Random(2)
+    inserts = [dna(rng, 130) for _ in range(2000)]
+    trimmed = trim(Reads.from_texts(LEFT + insert for insert in inserts), DEFAULT)
+    assert len(set(trimmed.inserts.texts()) & set(inserts)) >= 0.99 * len(inserts)

@@ -4,11 +4,10 @@ import dataclasses
 from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from semai_jax.dna.ragged import Clusters, Indices, Reads
+from semai_jax.dna.ragged import Clusters, Reads
 from semai_jax.pool.cluster import label_reads
-from semai_jax.pool.decoding.likeness import likeness
+from semai_jax.pool.decoding.likeness import are_diverse_oligos, length_odds, likeness
 from semai_jax.pool.decoding.report import MOSTLY_PARTIAL, TOO_NOISY, PoolReport
 from semai_jax.pool.format import runlimit
 from semai_jax.pool.format.description import MIN_INSERT_LENGTH
@@ -16,7 +15,6 @@ from semai_jax.pool.primers import Primers
 from semai_jax.pool.trim import Found, find_primers
 from semai_jax.pool.writing.plan import DEFAULT_OLIGO_LENGTH
 
-_PREFIX = 12
 _ENOUGH = 30  # Reads that show what kind of DNA they are.
 _DEEP = 8  # Reads of each sequence, with which a pool's description is nearly always found.
 
@@ -49,7 +47,7 @@ def cause_of_failure(evidence: Evidence) -> Cause:
     ends = found.present.sum(axis=1)
     has_primers = (ends > 0).sum() > len(sample) / 50
     own = sample.where(ends > 0) if has_primers else sample
-    if not (evidence.has_head or likeness(own).is_clear or (has_primers and len(own) < _ENOUGH)):
+    if not (evidence.has_head or are_diverse_oligos(own) or (has_primers and len(own) < _ENOUGH)):
         return Cause(
             "foreign",
             f"{(ends > 0).sum():,} of {len(sample):,} reads have the primers, and they look "
@@ -118,10 +116,10 @@ def _unread_middle(found: Found, evidence: Evidence) -> Cause | None:
         length = np.median(found.batch.lengths[found.present.any(axis=1)])
         form = f"{length:.0f} nt from {'either end' if len(sides) == 2 else 'one end'}"
 
-    # Which primer is the left one is not always known.
     lengths = np.arange(max(reach - 20, MIN_INSERT_LENGTH), runlimit.MAX_LENGTH + 1)
+    # Which primer is the left one is not always known.
     starts = inserts.where(has_left), inserts.where(has_right).other_strand()
-    odds = np.logaddexp(*(_length_evidence(side, lengths) for side in starts))
+    odds = np.logaddexp(*(length_odds(side)[lengths] for side in starts))
     oligo = lengths + flanks
     prior = np.where(oligo == DEFAULT_OLIGO_LENGTH, 300, np.where(oligo % 10 == 0, 10, 1))
     chances = np.exp(odds - odds.max(initial=-np.inf)) * prior
@@ -137,20 +135,3 @@ def _unread_middle(found: Found, evidence: Evidence) -> Cause | None:
         f"the reads are too short ({form}): {gap} nt of each oligo "
         "were never read; sequence with longer reads",
     )
-
-
-def _length_evidence(inserts: Reads, lengths: Indices) -> NDArray[np.float64]:
-    """The log odds of each length, from the first bases of inserts on the written strand.
-
-    An insert spells a number below 2**capacity, which is between a half and all of what its bases
-    could spell. That share bounds the first bases, and depends on the length, with a period of 57.
-    """
-    rows = np.flatnonzero(inserts.lengths >= _PREFIX)
-    prefixes = inserts.spans(rows, 0, _PREFIX).bases.reshape(-1, _PREFIX)
-    prefixes, copies = np.unique(prefixes, axis=0, return_counts=True)
-    if (copies > 1).sum() > len(copies) / 4:  # Then those seen once are likely errors.
-        prefixes = prefixes[copies > 1]
-    values, top = runlimit.PLACE_VALUES, runlimit.MAX_LENGTH
-    shares = runlimit.digits(prefixes) @ [values[top - 1 - i] / values[top] for i in range(_PREFIX)]
-    bounds = np.array([2 ** runlimit.capacity(length) / values[length] for length in lengths])
-    return np.log(0.99 * (shares[:, None] < bounds) / bounds + 0.01).sum(axis=0)

@@ -27,6 +27,11 @@ class Lane:
         self._ledger = ledger
         self._oriented = oriented
 
+    @property
+    def possible_primers(self) -> list[Primers]:
+        """As they may be on the written strand."""
+        return [self.primers] + ([] if self._oriented else [Primers(*self.primers.other_strand)])
+
     def take(self, batch: Reads) -> Reads:
         """Keeps the inserts of the reads that have both primers, and returns the other reads."""
         found = find_primers(self._split(batch), self.primers)

@@ -13,7 +13,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from semai_jax.dna.ragged import Reads
-from semai_jax.pool.cluster import label_reads
 from semai_jax.pool.decoding import decode, salvage
 from semai_jax.pool.decoding.causes import Cause, Evidence, cause_of_failure
 from semai_jax.pool.decoding.decode import Backlog, Decoded
@@ -21,7 +20,7 @@ from semai_jax.pool.decoding.heads import Trust
 from semai_jax.pool.decoding.inserts import take_in_clusters
 from semai_jax.pool.decoding.lanes import Lane
 from semai_jax.pool.decoding.ledger import Ledger, UnreadablePool
-from semai_jax.pool.decoding.likeness import SAMPLE, likeness
+from semai_jax.pool.decoding.likeness import SAMPLE, are_diverse_oligos, likeness
 from semai_jax.pool.flanks import discover_primers
 from semai_jax.pool.format.description import MIN_INSERT_LENGTH
 from semai_jax.pool.format.runlimit import MAX_LENGTH
@@ -202,9 +201,7 @@ class _Run:
             return 0
         sample = sample.where(~self.ledger.resembles_known(sample))
         sample = sample.where(~self.ledger.are_noisy_copies(sample))
-        # Many copies of one foreign sequence, such as an adapter, may happen to have no long run.
-        distinct = np.unique(label_reads(sample, either_strand=True), return_index=True)[1]
-        return count(sample) if likeness(sample.take(distinct)).is_clear else 0
+        return count(sample) if are_diverse_oligos(sample) else 0
 
     def _inserts(self) -> Reads:
         return Reads.concatenate(backlog.reads for backlog in self._backlogs)
@@ -227,7 +224,8 @@ class _Run:
     def _take_pieces(self, mates: tuple[int, int] | None) -> None:
         _log.info("%s reads are left; assembling them as parts of oligos", f"{self.waiting:,}")
         self._strays.add(clip_tails(clip_adapters(self._strays.drain())))
-        primers = [lane.primers for lane in self._lanes if lane.whole + lane.halves]
+        lanes = [lane for lane in self._lanes if lane.whole + lane.halves]
+        primers = [pair for lane in lanes for pair in lane.possible_primers]
         self._drop(salvage.take_pieces(self.ledger, self._pieces(), primers, mates))
 
     def _drop(self, used: NDArray[np.bool_]) -> None:

@@ -12,15 +12,16 @@ from semai_jax.pool.bridges import MAX_GAP, bridges, with_gap_filled
 from semai_jax.pool.decoding.heads import Trust
 from semai_jax.pool.decoding.inserts import try_candidates
 from semai_jax.pool.decoding.ledger import Ledger
-from semai_jax.pool.decoding.likeness import could_be_oligos, long_runs
+from semai_jax.pool.decoding.likeness import could_be_oligos, length_odds, long_runs
 from semai_jax.pool.format.description import MIN_INSERT_LENGTH
 from semai_jax.pool.format.runlimit import MAX_LENGTH
 from semai_jax.pool.growing import Grown, grow_clusters
 from semai_jax.pool.primers import Primers
-from semai_jax.pool.trim import find_primers
+from semai_jax.pool.trim import Found, find_primers
 
 _SEED_SIZES = (4, 3, 3, 2, 2)  # In each round, the similar reads that it takes to start a cluster.
 _ASSEMBLIES, _ATTEMPTS = 5, 3
+_UNLIKELY = 6.0  # Nats behind the likeliest length.
 _PROBED = 256  # Sequences that show whether a step is worth going on with.
 
 
@@ -91,7 +92,13 @@ def take_pieces(
             contigs = assembler.contigs(round_ + _ASSEMBLIES * attempt if attempt else 0)
             ledger.search(contigs)
             for pair in primers:
-                _mend(ledger, contigs, pair, mates if round_ < 2 else None, bridging=not attempt)
+                found = find_primers(contigs.where(~ledger.resembles_known(contigs)), pair)
+                whole, lefts, rights = _by_primers(found)
+                _mend(ledger, whole, lefts, rights)
+                if not attempt:
+                    _bridge(ledger, lefts, rights)
+                if mates and not attempt:
+                    _fill_between(ledger, whole, pair, mates)
             if ledger.is_settled:
                 break
         used[~used] = ledger.absorb(pieces.where(~used), anywhere=True)
@@ -100,42 +107,52 @@ def take_pieces(
     return used
 
 
-def _mend(
-    ledger: Ledger, contigs: Reads, primers: Primers, mates: tuple[int, int] | None, bridging: bool
-) -> None:
-    found = find_primers(contigs.where(~ledger.resembles_known(contigs)), primers)
+def _by_primers(found: Found) -> tuple[Reads, Reads, Reads]:
+    """What lies within the primers, for contigs with both, the left alone and the right alone."""
     inserts, has_left, has_right = found.halves()
-    whole = inserts.where(has_left & has_right)
-    ledger.offer_and_mend(whole.both_strands(), Trust.CONSENSUS)
-    lefts, rights = inserts.where(has_left & ~has_right), inserts.where(has_right & ~has_left)
-    for length in ledger.wanted_lengths:  # A contig may stop within its far primer.
-        for halves, from_end in ((lefts, False), (rights, True)):
-            for size in (length - 1, length, length + 1):
-                rows = np.flatnonzero(halves.lengths >= size)
-                starts = (halves.lengths[rows] - size) * from_end
-                windows = halves.spans(rows, starts, starts + size)
-                ledger.offer_and_mend(windows.both_strands(), Trust.GUESS)
-    if not bridging:
-        return
+    whole = has_left & has_right
+    return inserts.where(whole), inserts.where(has_left & ~whole), inserts.where(has_right & ~whole)
 
-    nothing = Reads.from_texts([""])  # The other half of one that lacks only its last few bases.
-    lefts, rights = (Reads.concatenate([halves, nothing]) for halves in (lefts, rights))
-    if not ledger.pools:
-        _guess(ledger, bridges(lefts, rights, None), until_found=True)
+
+def _mend(ledger: Ledger, whole: Reads, lefts: Reads, rights: Reads) -> None:
+    """Tries every single edit, also where a contig stops within its far primer."""
+    ledger.offer_and_mend(whole, Trust.CONSENSUS)
     for length in ledger.wanted_lengths:
-        _guess(ledger, bridges(lefts, rights, length))
-    if mates:
-        flanks = len(primers.left), len(primers.right)
-        joined = whole.where(whole.lengths == sum(mates) - sum(flanks))
-        for gap in range(1, MAX_GAP + 1):
-            if not ledger.pools or sum(mates) - sum(flanks) + gap in ledger.wanted_lengths:
-                for joint in set(mates):
-                    for _ in range(1 if ledger.pools else 2):
-                        _guess(ledger, with_gap_filled(joined, joint - flanks[0], gap))
+        for size in (length - 1, length, length + 1):
+            rows = np.flatnonzero(lefts.lengths >= size)
+            ledger.offer_and_mend(lefts.spans(rows, 0, size), Trust.GUESS)
+            rows = np.flatnonzero(rights.lengths >= size)
+            stops = rights.lengths[rows]
+            ledger.offer_and_mend(rights.spans(rows, stops - size, stops), Trust.GUESS)
 
 
-def _guess(ledger: Ledger, guesses: Iterable[Reads], until_found: bool = False) -> None:
+def _bridge(ledger: Ledger, lefts: Reads, rights: Reads) -> None:
+    nothing = Reads.from_texts([""])  # The other half of one that lacks only its last few bases.
+    lefts, rights = Reads.concatenate([lefts, nothing]), Reads.concatenate([rights, nothing])
+    for length in _likely_lengths(lefts):
+        if not (ledger.pools or ledger.wanted_lengths):
+            _guess(ledger, bridges(lefts, rights, length, 0))
+    for length in ledger.wanted_lengths:
+        _guess(ledger, bridges(lefts, rights, length, MAX_GAP))
+
+
+def _fill_between(ledger: Ledger, whole: Reads, primers: Primers, mates: tuple[int, int]) -> None:
+    """Guesses the few bases that neither mate reached."""
+    reach = sum(mates) - len(primers.left) - len(primers.right)
+    joined = whole.where(whole.lengths == reach)
+    for length in sorted(ledger.wanted_lengths or _likely_lengths(joined)):
+        if reach < length <= reach + MAX_GAP:
+            for mate in set(mates):
+                _guess(ledger, with_gap_filled(joined, mate - len(primers.left), length - reach))
+
+
+def _likely_lengths(starts: Reads) -> list[int]:
+    odds = length_odds(starts)[MIN_INSERT_LENGTH:]
+    return (np.flatnonzero(odds > odds.max() - _UNLIKELY) + MIN_INSERT_LENGTH).tolist()
+
+
+def _guess(ledger: Ledger, guesses: Iterable[Reads]) -> None:
     for inserts in guesses:
-        ledger.offer(inserts.both_strands(), Trust.GUESS)
-        if ledger.is_settled or (until_found and ledger.pools):
+        if ledger.is_settled:
             return
+        ledger.offer(inserts, Trust.GUESS)

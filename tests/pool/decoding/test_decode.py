@@ -6,6 +6,7 @@ import pytest
 from semai_jax.dna.bases import N
 from semai_jax.dna.ragged import Reads
 from semai_jax.pool.decoding import decode as decoding
+from semai_jax.pool.decoding import inserts as clustering
 from semai_jax.pool.decoding.decode import decode
 from semai_jax.pool.format.blocks import blocks_of
 from semai_jax.pool.format.oligo import locate
@@ -175,10 +176,10 @@ def test_a_false_oligo_with_none_to_spare_fails_the_hash():
 
 
 def test_reads_stream_past_a_solved_pool_and_a_later_pool_is_still_found(monkeypatch):
-    monkeypatch.setattr(decoding, "_FIRST_BACKLOG", 600)
-    clustered, label_reads = [], decoding.label_reads
+    monkeypatch.setattr(decoding, "FIRST_BACKLOG", 600)
+    clustered, label_reads = [], clustering.label_reads
     monkeypatch.setattr(
-        decoding, "label_reads", lambda r: clustered.append(len(r)) or label_reads(r)
+        clustering, "label_reads", lambda r: clustered.append(len(r)) or label_reads(r)
     )
     rng = random.Random(9)
     (one, _, first), (other, _, second) = make(rng, 3000), make(rng, 500)
