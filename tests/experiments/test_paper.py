@@ -47,6 +47,13 @@ def test_claims_about_subjects_are_not_judged_without_any():
     assert [row.endswith("| Not measured | Not measured |") for row in rows] == [True, True]
 
 
+@pytest.mark.parametrize("option", ["data", "test_data", "examples"])
+def test_the_figures_are_not_written_among_the_pictures(tmp_path, option):
+    folders = {"data": tmp_path / "elsewhere", option: tmp_path}
+    with pytest.raises(semai_jax.UsageError, match="a later run would read"):
+        semai_jax.reproduce(out=tmp_path / "out", **folders)
+
+
 def test_a_small_reproduction(tmp_path, monkeypatch, capsys):
     def finder(pixels):
         return np.indices(pixels.shape[:2])[1] < pixels.shape[1] // 2

@@ -63,7 +63,8 @@ def reproduce(
     configs = {model: model.config(data, test_data, steps) for model in plan.models(seeds, rates)}
     for config in configs.values():
         config.validate()
-    refuse_inside(out, data)
+    for folder in filter(None, (data, test_data, examples)):
+        refuse_inside(out, folder)
     workdirs = {model: Path(out, "runs", model.name) for model in configs}
     split = split_pictures(*(os.fspath(buckets.on_disk(path)) for path in (data, test_data)))
     shown = list_pictures(examples)[:4] if examples else sample_pictures()[:3]
