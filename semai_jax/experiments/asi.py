@@ -188,11 +188,7 @@ class Task:
         columns = []
         for pair in self._test[:4]:
             pixels, subject, _ = pair.read()
-            found = self._finder(pixels)
-            views = (
-                semantic_picture(pixels, subject),
-                pixels if found is None else semantic_picture(pixels, found),
-            )
+            views = (semantic_picture(pixels, mask) for mask in (subject, self._finder(pixels)))
             columns.append(np.vstack([resize(view, 192, 192) for view in views]))
         return {"labelled_above_found": np.hstack(columns)}
 

@@ -10,10 +10,10 @@ import numpy as np
 import optax
 from jax import Array
 
-from semai_jax.errors import InputError, require
+from semai_jax.errors import require
 from semai_jax.experiments import origami_data
 from semai_jax.experiments.origami_data import TEST_IMAGES, TEST_SEED, TRAIN_SEED, Source
-from semai_jax.images.datasets import hold_out, without_copies
+from semai_jax.images.datasets import hold_out, left_to_train
 from semai_jax.images.io import Pixels
 from semai_jax.origami import folders, generation
 from semai_jax.origami.clutter import cluttered
@@ -137,9 +137,8 @@ def _sources(config: Config) -> tuple[Source, Source]:
         test = origami_data.open_source(data.test_path, dots, TEST_IMAGES, TEST_SEED, True)
 
     if labels:
-        left = set(without_copies([label.file for label in labels], [t.file for t in tested or []]))
-        if not left:
-            raise InputError(f"{data.path} has no image left once the test images are set aside")
+        files, tested_files = [x.file for x in labels], [x.file for x in tested or []]
+        left = set(left_to_train(files, tested_files, data.path))
         return origami_data.from_labels([x for x in labels if x.file in left], dots, True), test
     if data.path:
         return origami_data.open_source(data.path, dots, data.count, TRAIN_SEED, True), test

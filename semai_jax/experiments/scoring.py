@@ -97,9 +97,8 @@ def evaluate(
     codec.mode = mode or codec.mode
     require_choice("the mode", codec.mode, "tiles", "resize")
     codec.extract = codec.extract if extract is None else extract
-    subjects = (
-        Subjects("--no-extract" if codec.extract else "") if codec.extract or subject_psnr else None
-    )
+    off_switch = "--no-extract" if codec.extract else ""
+    subjects = Subjects(off_switch) if codec.extract or subject_psnr else None
     scorer = Scorer(codec, subjects, error_rate, reads, seed)
     numbered = list(enumerate(paths))
     if not save:

@@ -51,8 +51,7 @@ class Subjects:
 
     def semantic_picture(self, path: Path) -> Pixels:
         pixels = read_rgb(path)
-        mask = self.mask(path, pixels)
-        return pixels if mask is None else semantic_picture(pixels, mask)
+        return semantic_picture(pixels, self.mask(path, pixels))
 
     def _outline(self, path: Path) -> bytes:
         name = digest(self._fingerprint, path.read_bytes())

@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from PIL import ExifTags, Image, ImageCms, ImageFile, JpegImagePlugin, TiffImagePlugin, features
 from PIL.ImageOps import exif_transpose
 
-from semai_jax.errors import InputError
+from semai_jax.errors import InputError, require
 from semai_jax.files import PathLike
 
 Pixels = NDArray[np.uint8]  # [height, width, channels]
@@ -131,6 +131,20 @@ def read_grey(path: PathLike) -> Grey:
 def read_thumbnail(path: PathLike, size: int) -> Pixels:
     """The whole picture squeezed to [size, size, 3]."""
     return resize(read_picture(path, at_least=4 * size).rgb(), size, size)
+
+
+def as_pixels(picture: ArrayLike, channels: tuple[int, ...] = (3,)) -> Pixels:
+    """Checks a caller's pixels. Types other than uint8 do not say whether white is 1 or 255."""
+    pixels = np.asarray(picture)
+    require(
+        pixels.dtype == np.uint8
+        and pixels.size
+        and pixels.ndim == 3
+        and pixels.shape[2] in channels,
+        f"pixels must be uint8 [height, width, {' or '.join(map(str, channels))}], "
+        f"not {pixels.dtype} {list(pixels.shape)}",
+    )
+    return pixels
 
 
 def resize(

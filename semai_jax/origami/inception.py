@@ -13,7 +13,7 @@ from PIL import Image
 
 from semai_jax import hub
 from semai_jax.errors import InputError
-from semai_jax.images.io import Grey
+from semai_jax.images.io import Grey, resize
 from semai_jax.images.tiles import in_batches
 from semai_jax.layers.products import convolve
 
@@ -41,10 +41,7 @@ class Inception:
 
     def __call__(self, pictures: Iterable[Grey]) -> NDArray[np.float32]:
         """[pictures, 2048] for grey levels from 0 to 1, each stretched bilinearly to a square."""
-        images = (
-            Image.fromarray(p).resize((SIDE, SIDE), Image.Resampling.BILINEAR) for p in pictures
-        )
-        squares = np.stack([np.asarray(image) for image in images])
+        squares = np.stack([resize(p, SIDE, SIDE, Image.Resampling.BILINEAR) for p in pictures])
         size = 4 if jax.default_backend() == "cpu" else 50
         with jax.default_matmul_precision("highest"):
             return in_batches(lambda batch: _features(self._layers, batch), size, squares)

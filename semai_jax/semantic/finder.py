@@ -7,8 +7,7 @@ from numpy.typing import NDArray
 
 from semai_jax.errors import InputError
 from semai_jax.files import PathLike
-from semai_jax.images.io import Mask, Pixels
-from semai_jax.images.pixels import as_pixels
+from semai_jax.images.io import Mask, Pixels, as_pixels
 from semai_jax.semantic.asi import Asi, AsiSettings, Channels
 from semai_jax.semantic.knowledge import KnowledgeBase
 from semai_jax.semantic.masks import rescale

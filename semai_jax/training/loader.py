@@ -24,11 +24,7 @@ class Loader:
         self._jobs = (self._thread.submit(task.batch, step, devices.rows) for step in steps)
         self._ahead = collections.deque(itertools.islice(self._jobs, _AHEAD))
         self._rows: Tree = None
-        self._failure: Exception | None = None
-
-    @property
-    def failed(self) -> bool:
-        return self._failure is not None
+        self.failure: Exception | None = None
 
     def next(self) -> tuple[Tree, float]:
         """The next step's batch on the devices, and the seconds that it kept us waiting."""
@@ -37,7 +33,7 @@ class Loader:
         try:
             self._rows = self._ahead.popleft().result()
         except Exception as error:
-            self._failure = self._failure or error
+            self.failure = self.failure or error
         if first:
             self.raise_any_failure()
         return self._devices.put(self._rows), time.perf_counter() - began
@@ -46,8 +42,8 @@ class Loader:
         """On every host, if loading has failed on any."""
 
         def own() -> None:
-            if self._failure:
-                raise self._failure
+            if self.failure:
+                raise self.failure
 
         hosts.all_or_none(own)
 

@@ -81,7 +81,7 @@ def _train(
     with contextlib.closing(loader), _sigterm() as terminated:
         for step in range(start + 1, train.steps + 1):
             batch, wait = loader.next()
-            wish = terminated.is_set() or loader.failed
+            wish = terminated.is_set() or loader.failure is not None
             state, metrics, asking = update(state, batch, step - 1, wish)
             # This waits for the step before. One in flight keeps the devices busy, and more would
             # only hold memory.

@@ -16,8 +16,7 @@ from semai_jax.dna.bases import Bases, T
 from semai_jax.dna.channel import sequence
 from semai_jax.errors import InputError, require, require_choice
 from semai_jax.files import PathLike
-from semai_jax.images.io import Pixels, resize
-from semai_jax.images.pixels import as_pixels
+from semai_jax.images.io import Pixels, as_pixels, resize
 from semai_jax.images.tiles import from_tiles, in_batches, tile_grid, to_tiles
 from semai_jax.training import checkpoints
 from semai_jax.training.config import from_json

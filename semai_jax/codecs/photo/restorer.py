@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 
 from semai_jax.codecs.photo.av1 import LEVELS
 from semai_jax.errors import require
-from semai_jax.images.io import Pixels
-from semai_jax.images.pixels import as_pixels
+from semai_jax.images.io import Pixels, as_pixels
 from semai_jax.images.tiles import windows
 from semai_jax.layers.winograd import Conv3x3
 from semai_jax.training import checkpoints

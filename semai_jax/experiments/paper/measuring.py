@@ -94,9 +94,8 @@ def examples(paths: Sequence[Path], workdirs: dict[str, Path]) -> dict[str, list
         side = min(pixels.shape[:2])
         top, left = ((length - side) // 2 for length in pixels.shape[:2])
         square = resize(pixels[top : top + side, left : left + side], EXAMPLE_SIDE, EXAMPLE_SIDE)
-        mask = finder(square)
         originals.append(Example(square, ""))
-        subjects.append(Example(square if mask is None else semantic_picture(square, mask), ""))
+        subjects.append(Example(semantic_picture(square, finder(square)), ""))
     rows = {"Original": originals, "Subject": subjects}
     for system, workdir in workdirs.items():
         codec, rows[system] = Codec.load(workdir), []

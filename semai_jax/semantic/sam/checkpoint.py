@@ -48,9 +48,8 @@ def _shapes(sam: Sam) -> dict[tuple[str, ...], tuple[int, ...]]:
         prompt = jnp.zeros((1, 2)), jnp.zeros(1, int)
         return sam.init(jax.random.key(0), jnp.zeros((patch, patch, 3)), *prompt)["params"]
 
-    return {
-        path: like.shape for path, like in traverse_util.flatten_dict(jax.eval_shape(init)).items()
-    }
+    params = traverse_util.flatten_dict(jax.eval_shape(init))
+    return {path: like.shape for path, like in params.items()}
 
 
 def _read_config(model: str) -> Any:
