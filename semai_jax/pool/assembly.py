@@ -66,7 +66,7 @@ class Assembler:
         reads, rng = self._reads, np.random.default_rng(attempt)
         order = rng.permutation(len(reads))
         luck = rng.lognormal(0, 0.7 if attempt else 0.01, 1 << 12)
-        covered = np.zeros(1 << (4 * len(reads.bases)).bit_length(), bool)
+        covered = np.zeros(1 << (len(reads.bases) + (1 << 20)).bit_length(), bool)
         bases = np.empty(len(reads.bases) + 2 * _REACH + _SEED, np.uint8)
         offsets = np.zeros(len(reads) + 1, np.int64)
         room = _Room(np.zeros(4), covered, luck)
@@ -143,7 +143,7 @@ def _poll(graph: _Graph, context: int, known: int, votes: NDArray[np.float64]) -
 @inlined
 def _walk(graph: _Graph, contig: Bases, length: int, room: _Room, draw: int) -> int:
     """Extends the contig, which has `length` bases so far, and returns its new length."""
-    votes, luck = room.votes, room.luck
+    votes, luck, total = room.votes, room.luck, 0.0
     context = _context_of(contig[max(length - _CONTEXT, 0) : length])
     for end in range(length, length + _REACH):
         _poll(graph, context, end, votes)
@@ -157,9 +157,10 @@ def _walk(graph: _Graph, contig: Bases, length: int, room: _Room, draw: int) -> 
             score = votes[base] * luck[(4 * (draw + end) + base) % len(luck)]
             if votes[base] > _LEAST_VOTE and score > most:
                 best, most = base, score
-        total = votes[0] + votes[1] + votes[2] + votes[3]
-        # Many voters who disagree are those of different oligos, at either end of a primer.
-        if best < 0 or (total > _VOTERS and votes[best] < 0.6 * total):
+        before, total = total, votes[0] + votes[1] + votes[2] + votes[3]
+        # A crowd of voters is in a primer, which ends where they disagree or fall away.
+        scattered = total > _VOTERS and votes[best] < 0.6 * total
+        if best < 0 or scattered or (before > _VOTERS and total < before / 8):
             return end
         contig[end] = best + A
         context = _pushed(context, contig[end])

@@ -15,12 +15,14 @@ from semai_jax.dna import consensus
 from semai_jax.dna.neighbours import Neighbours, WordIndex
 from semai_jax.dna.ragged import Clusters, Indices, Reads
 
-_SEED_CLOSENESS, _MEMBER_CLOSENESS = 4.0, 4.0
+_CLOSENESS = 4.0  # For reads of up to 130 nt. Longer ones can afford more, and meet more strangers.
+_OUTSIDER = 0.4  # A neighbour with under this share of the third best one's closeness.
 _SEED_WORDS = 2
-_MIN_SEEDS, _CHUNKS = 1024, 64
+_CHUNKS = 64
+_SEEDS = 1024, 4096  # The fewest and the most in a chunk.
 _ROUNDS = 6
 _FITTED = 64  # The largest clusters, which are the surest, teach the error model.
-_PATIENCE = 3  # Chunks of seeds with no cluster at the start, which show that there are none.
+_PATIENCE, _LITTLE = 3, 0.03  # Chunks in a row that may yield only this share of the best one.
 _TAKEN = 5  # A cluster this large keeps its reads from later ones.
 
 
@@ -32,23 +34,26 @@ class Grown(NamedTuple):
 
 
 def grow_clusters(reads: Reads, least: int) -> Iterator[Grown]:
-    """Yields clusters some hundreds at a time, each grown from `least` or more similar reads."""
+    """Yields clusters some hundreds at a time, each grown from `least` or more similar reads.
+
+    Seeds are drawn at random, so it stops once they find little more: the rest are foreign or lone.
+    """
     index, free = WordIndex(reads), np.ones(len(reads), bool)
     waiting = np.random.default_rng(0).permutation(len(reads))
-    step = max(_MIN_SEEDS, len(reads) // _CHUNKS)
-    model, barren = None, 0
+    step = int(np.clip(len(reads) // _CHUNKS, *_SEEDS))
+    model, barren, best_yield = None, 0, 0
     while len(waiting := waiting[free[waiting]]) and barren < _PATIENCE:
         seeds, waiting = reads.take(waiting[:step]), waiting[step:]
-        links = _distinct(index.near(seeds, _SEED_CLOSENESS, _SEED_WORDS, free), least)
-        if not len(links.read):
-            barren += model is None
-            continue
-        grown = _grow(reads, index, links, free, model)
-        if grown.clusters.sizes.max(initial=0) >= _TAKEN:
-            model = grown.model
-        barren += model is None
-        free[grown.sources[(grown.clusters.sizes >= _TAKEN)[grown.clusters.owners]]] = False
-        yield grown
+        links = _distinct(_near(index, seeds, _SEED_WORDS, free), least)
+        taken = np.zeros(0, np.int64)
+        if len(links.read):
+            grown = _grow(reads, index, links, free, model)
+            taken = grown.sources[(grown.clusters.sizes >= _TAKEN)[grown.clusters.owners]]
+            free[taken] = False
+            model = grown.model if len(taken) else model
+            yield grown
+        best_yield = max(best_yield, len(taken))
+        barren = barren + 1 if len(taken) <= _LITTLE * best_yield else 0
 
 
 def _grow(
@@ -65,12 +70,22 @@ def _grow(
             largest = np.argsort(-clusters.sizes)[:_FITTED]
             model = consensus.fit_error_model(clusters.take(largest))
         sequences = consensus.free_sequences(clusters, model)
-        links = _distinct(index.near(sequences, _MEMBER_CLOSENESS, 1, free), 2)
+        links = _distinct(_near(index, sequences, 1, free), 2)
         before, clusters = len(clusters.members), _clusters(reads, links)
         if len(clusters.members) < 1.05 * before:
             break
     assert model is not None
     return Grown(clusters, links.read, consensus.free_sequences(clusters, model), model)
+
+
+def _near(index: WordIndex, queries: Reads, words: int, free: NDArray[np.bool_]) -> Neighbours:
+    """Where copies are very close, those that are only fairly close are strangers."""
+    length = np.median(queries.lengths) if queries else 0
+    links = index.near(queries, _CLOSENESS * max(length / 130, 1) ** 0.3, words, free)
+    links = links.where(np.lexsort((-links.closeness, links.query)))
+    first, stop = (np.searchsorted(links.query, links.query, side) for side in ("left", "right"))
+    third = links.closeness[np.minimum(first + 2, stop - 1)]
+    return links.where(links.closeness >= _OUTSIDER * third)
 
 
 def _clusters(reads: Reads, links: Neighbours) -> Clusters:

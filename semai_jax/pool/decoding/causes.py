@@ -16,6 +16,7 @@ from semai_jax.pool.trim import Found, find_primers
 from semai_jax.pool.writing.plan import DEFAULT_OLIGO_LENGTH
 
 _ENOUGH = 30  # Reads that show what kind of DNA they are.
+_NOISY_PRIMERS = 0.15  # Edits a base, in those that could be found at all.
 _DEEP = 8  # Reads of each sequence, with which a pool's description is nearly always found.
 
 
@@ -54,14 +55,14 @@ def cause_of_failure(evidence: Evidence) -> Cause:
             "foreign, or else very noisy: they have runs of four equal bases, which no oligo from "
             "`semai store` has",
         )
+    if has_primers and found.costs[found.present].mean() > _NOISY_PRIMERS:
+        return Cause("too noisy", "the reads are too noisy for their number; more of them may help")
     is_whole = has_primers and (ends == 2).sum() > len(own) / 2
     if not is_whole and not _have_one_length(own):
         return _broken(own, "too few of the pieces overlap to give a pool's description")
     if has_primers and (evidence.mates or not is_whole):
         if cause := _unread_middle(found, evidence):
             return cause
-    elif has_primers and found.costs[ends == 2].mean() > 0.2:
-        return Cause("too noisy", "the reads are too noisy for their number; more of them may help")
     elif not has_primers and likeness(own).reads < len(own) / 3:
         return Cause("too noisy", "the reads are very noisy, or else mostly foreign, and too few")
     return _too_few(own, has_primers)

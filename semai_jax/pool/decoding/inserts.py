@@ -88,11 +88,13 @@ def _guess_length(ledger: Ledger, clusters: Clusters, tried: set[int]) -> int | 
         sequences = consensus.free_sequences(voters, consensus.fit_error_model(voters))
         lengths, weights = sequences.lengths, np.minimum(voters.sizes, 12) - 1
         votes = np.bincount(lengths, weights * could_be_oligos(sequences), MAX_LENGTH + 1)
+        # The poor clusters of a length that was tried give a few votes to those all around it.
+        least = max(0.04 * weights.sum(), 0.3 * votes.max())
         votes[:MIN_INSERT_LENGTH] = votes[MAX_LENGTH + 1 :] = votes[list(tried)] = 0
-        for wanted in ledger.wanted_lengths:  # Its poor clusters give lengths all around its own.
+        for wanted in ledger.wanted_lengths:
             around = votes[int((1 - _TOLERANCE) * wanted) : int((1 + _TOLERANCE) * wanted)]
             around *= around > 0.3 * weights.sum()
-        if votes.max() > 0.04 * weights.sum():
+        if votes.max() > least:
             return int(votes.argmax())
     return None
 

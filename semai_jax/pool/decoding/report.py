@@ -56,7 +56,8 @@ class PoolReport:
         return _ADVICE[self.more_sequencing_would_help]
 
     def __str__(self) -> str:
-        outlook = f"Margin    about {self.margin:.1%} more of the oligos could be lost"
+        about = "at least" if self.partial_share >= MOSTLY_PARTIAL else "about"
+        outlook = f"Margin    {about} {self.margin:.1%} more of the oligos could be lost"
         if self.more_oligos_needed:
             outlook = f"Needed    {more_oligos(self.more_oligos_needed)}; {self.advice}"
         partial = f"; {self.partial_share:.0%} hold only a part of their oligo"
@@ -129,7 +130,7 @@ def _compared(insert: Bases, sampled: Sampled) -> tuple[str, str]:
         blocks = Levenshtein.editops(ours, theirs).as_matching_blocks()
         if anchor := next((block for block in blocks if block.size >= _ANCHOR), None):
             least, most = sorted((anchor.a, anchor.b))
-            if sampled.shift is not None or most > 1.4 * least + 5 or least > _ASTRAY:
+            if sampled.shift is not None or most > 1.4 * least + 3 or least > _ASTRAY:
                 ours, theirs = ours[anchor.a :], theirs[anchor.b :]
         ours, theirs = ours[::-1], theirs[::-1]
     return ours, theirs

@@ -14,16 +14,13 @@ from numpy.typing import NDArray
 
 from semai_jax.dna.ragged import Reads
 from semai_jax.pool.decoding import decode, salvage
+from semai_jax.pool.decoding.bare import take_bare
 from semai_jax.pool.decoding.causes import Cause, Evidence, cause_of_failure
 from semai_jax.pool.decoding.decode import Backlog, Decoded
-from semai_jax.pool.decoding.heads import Trust
-from semai_jax.pool.decoding.inserts import take_in_clusters
 from semai_jax.pool.decoding.lanes import Lane
 from semai_jax.pool.decoding.ledger import Ledger, UnreadablePool
 from semai_jax.pool.decoding.likeness import SAMPLE, are_diverse_oligos, likeness
 from semai_jax.pool.flanks import discover_primers
-from semai_jax.pool.format.description import MIN_INSERT_LENGTH
-from semai_jax.pool.format.runlimit import MAX_LENGTH
 from semai_jax.pool.primers import DEFAULT, Primers
 from semai_jax.pool.reads.tally import RunTally
 from semai_jax.pool.trim import clip_adapters, clip_tails, find_primers
@@ -32,7 +29,8 @@ _log = logging.getLogger(__name__)
 
 FAIR_SHARE = 0.02  # Of the reads, beyond the error rate: more must not go unexplained in silence.
 
-_WORTH_SALVAGE = 0.005
+_WORTH_SALVAGE = 0.005  # The same, for trying the slow steps.
+_FEW = 250  # Strays, which are quicker tried than judged.
 _MAX_FOREIGN_BASES = 1 << 29  # Strays that show no sign of a pool are held only up to this.
 
 
@@ -101,7 +99,7 @@ class _Run:
             lane.work(last=last)
         if len(self._strays) < (1 if last else decode.FIRST_BACKLOG // 16):
             return
-        self._strays.add(self.ledger.unexplained(self._strays.drain(), anywhere=True))
+        self._absorb_strays()
         for primers in discover_primers(self._strays.reads):
             if opened := self._open_lane(primers):
                 opened.work(last=last)
@@ -121,7 +119,7 @@ class _Run:
 
     def result(self, mates: tuple[int, int] | None) -> DecodedRun:
         ledger = self.ledger
-        decoded = decode.result(ledger, self._inserts() if ledger.unfinished() else _NO_READS)
+        decoded = decode.result(ledger, _joined(self._backlogs if ledger.unfinished() else []))
         if ledger.is_settled and not ledger.refused:
             noise = max(pool.report.error_rate for pool in decoded.pools)
             if (count := self._of_other_pools(FAIR_SHARE + noise)) > 0:
@@ -158,27 +156,23 @@ class _Run:
             self._strays.add(lane.take(self._strays.drain()))
         return lane
 
+    def _absorb_strays(self) -> None:
+        """Counts and drops those of known oligos, unless a sample shows that there are none."""
+        if self.ledger.resembles_known(self._strays.reads.sample(SAMPLE)).any():
+            self._strays.add(self.ledger.unexplained(self._strays.drain(), anywhere=True))
+
     def _take_bare(self, last: bool) -> None:
         """Tries the strays as inserts on either strand, or drops them if many and foreign."""
         ledger, strays = self.ledger, self._strays.drain()
-        if likeness(strays.sample(16 * SAMPLE)).is_clear or len(strays) < SAMPLE // 16:
-            strays = clip_adapters(strays)
-            fitting = (strays.lengths > 0.8 * MIN_INSERT_LENGTH) & (
-                strays.lengths < 1.2 * MAX_LENGTH
-            )
-            both, before = strays.where(fitting).both_strands(), ledger.progress
-            ledger.offer_and_mend(both, Trust.EXACT)
-            used = np.logical_or(*np.split(ledger.absorb(both), 2))
-            if (last or len(both) >= decode.FIRST_BACKLOG) and not used.all():
-                rest = both.where(~np.tile(used, 2))
-                used[~used] = np.logical_or(*np.split(take_in_clusters(ledger, rest, last=last), 2))
-            fitting[fitting] = used
-            strays = strays.where(~fitting)
+        if len(strays) < _FEW or likeness(strays.sample(16 * SAMPLE)).is_clear:
+            before = ledger.progress
+            self._strays.add(take_bare(ledger, clip_adapters(strays), last=last))
             if ledger.progress > before:
-                strays = ledger.unexplained(strays, anywhere=True)
+                self._absorb_strays()
         elif len(strays.bases) > _MAX_FOREIGN_BASES and not last:
-            strays = strays.sample(SAMPLE)
-        self._strays.add(strays)
+            self._strays.add(strays.sample(SAMPLE))
+        else:
+            self._strays.add(strays)
 
     def _wants_more(self) -> bool:
         if not self.ledger.is_settled:
@@ -190,7 +184,7 @@ class _Run:
         least = least_share * self._reads
         if self.waiting <= least:
             return 0
-        sample = self._inserts().sample(SAMPLE)
+        sample = _joined(self._backlogs).sample(SAMPLE)
         scale = self.waiting / len(sample)
 
         def count(reads: Reads) -> float:
@@ -202,9 +196,6 @@ class _Run:
         sample = sample.where(~self.ledger.resembles_known(sample))
         sample = sample.where(~self.ledger.are_noisy_copies(sample))
         return count(sample) if are_diverse_oligos(sample) else 0
-
-    def _inserts(self) -> Reads:
-        return Reads.concatenate(backlog.reads for backlog in self._backlogs)
 
     def _pieces(self) -> Reads:
         strays = self._strays.reads
@@ -219,20 +210,29 @@ class _Run:
         _log.info("%s reads are left; comparing them as very noisy ones", f"{self.waiting:,}")
         for lane in self._lanes:
             self._strays.add(lane.take_doubtful(self._strays.drain()))
-        self._drop(salvage.take_noisy(self.ledger, self._inserts()))
+        # Foreign reads slow the search, and those with primers are less likely to be foreign.
+        lanes = self._backlogs[:-1]
+        if len(self._strays) > sum(map(len, lanes)):
+            _drop(lanes, salvage.take_noisy(self.ledger, _joined(lanes)))
+            if not self._wants_more():
+                return
+        _drop(self._backlogs, salvage.take_noisy(self.ledger, _joined(self._backlogs)))
 
     def _take_pieces(self, mates: tuple[int, int] | None) -> None:
         _log.info("%s reads are left; assembling them as parts of oligos", f"{self.waiting:,}")
         self._strays.add(clip_tails(clip_adapters(self._strays.drain())))
         lanes = [lane for lane in self._lanes if lane.whole + lane.halves]
         primers = [pair for lane in lanes for pair in lane.possible_primers]
-        self._drop(salvage.take_pieces(self.ledger, self._pieces(), primers, mates))
-
-    def _drop(self, used: NDArray[np.bool_]) -> None:
-        """Takes reads out of the backlogs, given one flag for each read of them all."""
-        for backlog in self._backlogs:
-            own, used = used[: len(backlog)], used[len(backlog) :]
-            backlog.add(backlog.drain().where(~own))
+        _drop(self._backlogs, salvage.take_pieces(self.ledger, self._pieces(), primers, mates))
 
 
-_NO_READS = Reads.from_texts([])
+def _joined(backlogs: Sequence[Backlog]) -> Reads:
+    held = [backlog.reads for backlog in backlogs if backlog]
+    return held[0] if len(held) == 1 else Reads.concatenate(held)
+
+
+def _drop(backlogs: Sequence[Backlog], used: NDArray[np.bool_]) -> None:
+    """Takes reads out of the backlogs, given one flag for each read of them all."""
+    for backlog in backlogs:
+        own, used = used[: len(backlog)], used[len(backlog) :]
+        backlog.add(backlog.drain().where(~own))

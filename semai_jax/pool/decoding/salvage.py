@@ -12,7 +12,7 @@ from semai_jax.pool.bridges import MAX_GAP, bridges, with_gap_filled
 from semai_jax.pool.decoding.heads import Trust
 from semai_jax.pool.decoding.inserts import try_candidates
 from semai_jax.pool.decoding.ledger import Ledger
-from semai_jax.pool.decoding.likeness import could_be_oligos, length_odds, long_runs
+from semai_jax.pool.decoding.likeness import length_odds, likeness, long_runs
 from semai_jax.pool.format.description import MIN_INSERT_LENGTH
 from semai_jax.pool.format.runlimit import MAX_LENGTH
 from semai_jax.pool.growing import Grown, grow_clusters
@@ -22,7 +22,7 @@ from semai_jax.pool.trim import Found, find_primers
 _SEED_SIZES = (4, 3, 3, 2, 2)  # In each round, the similar reads that it takes to start a cluster.
 _ASSEMBLIES, _ATTEMPTS = 5, 3
 _UNLIKELY = 6.0  # Nats behind the likeliest length.
-_PROBED = 256  # Sequences that show whether a step is worth going on with.
+_PROBED = 100  # Sequences that show whether a step is worth going on with.
 
 
 def take_noisy(ledger: Ledger, inserts: Reads) -> NDArray[np.bool_]:
@@ -47,14 +47,14 @@ def take_noisy(ledger: Ledger, inserts: Reads) -> NDArray[np.bool_]:
 
 def _grow(ledger: Ledger, inserts: Reads, least: int) -> list[Grown]:
     """Offers each cluster's consensus, and gives up early if they are plainly foreign."""
-    chunks, before, clusters, plausible = [], ledger.progress, 0, 0
+    chunks, before = [], ledger.progress
     for grown in grow_clusters(inserts, least):
         ledger.search(grown.sequences)
         chunks.append(grown)
-        clusters += len(grown.clusters)
-        plausible += int(could_be_oligos(grown.sequences).sum())
-        if clusters > _PROBED and plausible < clusters / 50 and ledger.progress == before:
-            break
+        if ledger.progress == before:
+            sequences = Reads.concatenate(chunk.sequences for chunk in chunks)
+            if len(sequences) > _PROBED and not likeness(sequences).is_clear:
+                break
     return chunks
 
 
@@ -127,9 +127,10 @@ def _mend(ledger: Ledger, whole: Reads, lefts: Reads, rights: Reads) -> None:
 
 
 def _bridge(ledger: Ledger, lefts: Reads, rights: Reads) -> None:
+    guessed = _likely_lengths(lefts) if min(len(lefts), len(rights)) > 1 else []
     nothing = Reads.from_texts([""])  # The other half of one that lacks only its last few bases.
     lefts, rights = Reads.concatenate([lefts, nothing]), Reads.concatenate([rights, nothing])
-    for length in _likely_lengths(lefts):
+    for length in guessed:
         if not (ledger.pools or ledger.wanted_lengths):
             _guess(ledger, bridges(lefts, rights, length, 0))
     for length in ledger.wanted_lengths:
