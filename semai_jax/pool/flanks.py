@@ -5,7 +5,8 @@ the left primer on the written strand, and the right one's reverse complement on
 which only the oligos' check can tell.
 """
 
-from collections.abc import Iterator
+import collections
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +25,9 @@ _SHORTEST, _LONGEST = 15, 20  # Different oligos share a shorter stretch by chan
 _SAMPLED_BASES = 1 << 21
 _MIN_VOTES = 5
 _CLEARED, _DIVERSE = 8, 38  # The words between these distances from an opening must be rare.
+_BEYOND = 75  # Past any barcode and primer that may follow an adapter.
 _MAX_PAIRS = 256
+_ANCHOR = 10  # An insert's first or last bases, by which its end is found in a read.
 
 
 def discover_primers(reads: Reads) -> Iterator[Primers]:
@@ -40,19 +43,43 @@ def discover_primers(reads: Reads) -> Iterator[Primers]:
         votes[(ends[:, None] + np.arange(-_CLEARED, _CLEARED)).clip(0, len(votes) - 1)] = -1
         # The other primer is on the other strand of the same reads, unless they are only parts.
         others = np.isin(np.arange(len(sample)), (rows + len(sample) // 2) % len(sample))
-        second = _opening(votes[np.repeat(others, sample.lengths)], counts)
-        second = second or _opening(votes, counts)
-        try:
-            yield Primers(first, _other_strand(second))
-        except UsageError:
-            return
-        has_first, has_second = (
-            _holding(reads, opening) | _holding(reads, _other_strand(opening))
-            for opening in (first, second)
-        )
+        mate = _opening(votes[np.repeat(others, sample.lengths)], counts)
+        if not mate and others[rows].mean() > 0.3:  # The same adapter is at both ends.
+            mate = first
+        if second := mate or _opening(votes, counts):
+            yield Primers(first, _other_strand(second), may_mirror=True)
         # Other pools may share one of the two, so whole reads go only if they have both.
-        is_whole = (has_first & has_second).sum() > 0.3 * has_first.sum()
-        reads = reads.where(~(has_first & has_second if is_whole else has_first | has_second))
+        explained = _holding(reads, first)
+        if mate and (both := explained & _holding(reads, mate)).sum() > 0.3 * explained.sum():
+            explained = both
+        reads = reads.where(~explained)
+
+
+def primers_around(known: Iterable[tuple[Bases, Bases]]) -> Primers | None:
+    """What usually flanks an insert, given pairs of an insert and a read of its strand."""
+    lefts, rights = [], []
+    for insert, read in (map(to_text, pair) for pair in known):
+        if (start := read.find(insert[:_ANCHOR])) >= 0:
+            lefts.append(read[:start][::-1])
+        if (start := read.find(insert[-_ANCHOR:])) >= 0:
+            rights.append(read[start + _ANCHOR :])
+    try:
+        return Primers(_common_start(lefts)[::-1], _common_start(rights), may_mirror=True)
+    except UsageError:
+        return None
+
+
+def _common_start(texts: list[str]) -> str:
+    """Goes on for as long as most of the texts that have agreed so far still do."""
+    start = ""
+    while len(start) < _LONGEST and len(texts) >= _MIN_VOTES:
+        following = collections.Counter(text[len(start) : len(start) + 1] for text in texts)
+        letter, count = following.most_common(1)[0]
+        if not letter or count < 0.6 * len(texts):
+            break
+        start += letter
+        texts = [text for text in texts if text.startswith(start)]
+    return start
 
 
 def _other_strand(text: str) -> str:
@@ -60,7 +87,11 @@ def _other_strand(text: str) -> str:
 
 
 def _holding(reads: Reads, primer: str) -> NDArray[np.bool_]:
-    return np.isin(np.arange(len(reads)), find_pattern(reads, primer, len(primer) // 5)[0])
+    """Which reads have the primer, on either strand."""
+    holding = np.zeros(len(reads), bool)
+    for pattern in (primer, _other_strand(primer)):
+        holding[find_pattern(reads, pattern, len(pattern) // 5)[0]] = True
+    return holding
 
 
 def _opening(votes: Words, counts: NDArray[np.uint16]) -> str:
@@ -72,7 +103,7 @@ def _opening(votes: Words, counts: NDArray[np.uint16]) -> str:
     codes = [word >> 2 * place & 3 for place in reversed(range(_WORD))]
     while len(codes) < _LONGEST:
         before = np.arange(4) << 2 * (_WORD - 1) | word >> 2
-        if counts[before].max() < 0.55 * counts[word]:
+        if counts[before].max() < max(0.55 * counts[before].sum(), 0.3 * counts[word]):
             break
         word = before[counts[before].argmax()]
         codes.insert(0, word >> 2 * (_WORD - 1))
@@ -92,8 +123,18 @@ def _vote(bases: Bases, offsets: Indices, counts: NDArray[np.uint16], votes: Wor
         for place in range(offsets[row] + _WORD - 1, offsets[row + 1] - _DIVERSE):
             count = counts[words[place]]
             if count >= _MIN_VOTES and counts[words[place + 1]] <= 0.9 * count:
-                later = 0
-                for ahead in range(_CLEARED, _DIVERSE):
-                    later = max(later, counts[words[place + ahead]])
-                if later < 0.4 * count:
+                rest = words[place : offsets[row + 1]]
+                later = _commonest(rest[_CLEARED:_DIVERSE], counts)
+                # Several barcodes may follow an adapter, but each is commoner than any insert.
+                further = rest[_BEYOND : _BEYOND + _DIVERSE]
+                is_barcode = len(further) == _DIVERSE and later > 4 * _commonest(further, counts)
+                if later < 0.4 * count and not is_barcode:
                     votes[place] = words[place]
+
+
+@compiled
+def _commonest(words: Words, counts: NDArray[np.uint16]) -> int:
+    most = 0
+    for word in words:
+        most = max(most, counts[word])
+    return most

@@ -25,6 +25,8 @@ class Primers:
 
     left: str
     right: str
+    # Set for flanks that were found in reads, which may be one adapter at both ends.
+    may_mirror: bool = dataclasses.field(default=False, compare=False, repr=False, kw_only=True)
 
     def __post_init__(self) -> None:
         for side in ("left", "right"):
@@ -37,7 +39,8 @@ class Primers:
                     f"it needs {MIN_LENGTH} to {MAX_LENGTH}"
                 )
             object.__setattr__(self, side, primer)
-        if Levenshtein.distance(self.left, self.other_strand[0]) < _MIN_STRAND_DISTANCE:
+        distance = Levenshtein.distance(self.left, self.other_strand[0])
+        if distance < _MIN_STRAND_DISTANCE and not self.may_mirror:
             raise UsageError(
                 "the right primer is the left one's reverse complement, or nearly, "
                 "so a read's strand could not be told; choose two different primers"
@@ -48,6 +51,9 @@ class Primers:
         """What a read of the complementary strand starts and ends with."""
         left, right = (to_text(reverse_complement(from_text(p))) for p in (self.left, self.right))
         return right, left
+
+    def turned(self) -> "Primers":
+        return Primers(*self.other_strand, may_mirror=self.may_mirror)
 
     def readings(self) -> list["Primers"]:
         """The pairs that someone may mean by this: as written, as ordered for PCR, or exchanged."""

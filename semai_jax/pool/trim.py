@@ -106,7 +106,7 @@ def split(batch: Reads, primers: Primers) -> Reads:
     """Cuts reads that hold several oligos apart, at the primers' outer ends, on either strand."""
     opening, closing = primers.other_strand
     cuts, openings, closings = [], np.zeros(len(batch)), np.zeros(len(batch))
-    for primer in (primers.left, opening, primers.right, closing):
+    for primer in {primers.left, opening, primers.right, closing}:
         rows, places = find_pattern(batch, primer, int(_INNER * len(primer)))
         opens = primer in (primers.left, opening)
         np.add.at(openings if opens else closings, rows, 1)
@@ -131,11 +131,10 @@ def clip_adapters(reads: Reads) -> Reads:
 
 def clip_tails(reads: Reads) -> Reads:
     """Kits for single strands add a tail of one or two letters, which the reads' ends reveal."""
-    reads = reads.where(reads.lengths > 2 * _MAX_TAIL)
-    depths = np.arange(_MAX_TAIL)
-    starts, stops = reads.offsets[:-1], reads.offsets[1:]
-    opening, closing = starts[:, None] + depths, stops[:, None] - 1 - depths
-    starts, stops = starts + _tails(reads.bases[opening]), stops - _tails(reads.bases[closing])
+    rows, depths = np.flatnonzero(reads.lengths > 2 * _MAX_TAIL), np.arange(_MAX_TAIL)
+    starts, stops = reads.offsets[:-1].copy(), reads.offsets[1:].copy()
+    starts[rows] += _tails(reads.bases[starts[rows, None] + depths])
+    stops[rows] -= _tails(reads.bases[stops[rows, None] - 1 - depths])
     return reads.cut(starts, stops, np.zeros(len(reads), bool))
 
 

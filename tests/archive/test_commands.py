@@ -228,3 +228,28 @@ def test_raw_files_need_no_jax():
     )
     subprocess.run([sys.executable, "-c", script], check=True)
     assert tree("back") == {"data.bin": DATA}
+
+
+def test_a_pool_that_does_not_open_gives_exit_code_3(semai):
+    semai("store data.bin --out pool.fasta")
+    Path("other").write_bytes(DATA[::-1])
+    semai(f"store other --out other.fasta --primers {PRIMERS}")
+    semai("simulate other.fasta --out thin.fq --coverage 0.7 --error-rate 0.04")
+    assert "did not open" in semai("retrieve pool.fasta thin.fq --out back", 3)
+    assert tree("back") == {"data.bin": DATA}
+    assert "sequencing reads" in semai("inspect thin.fq", 1)
+    assert "sequence more" in semai("retrieve thin.fq --out none", 1)
+
+    hints = f"--primers {PRIMERS} --primers ACGTCAGTGCAT,GTCATGACCTGA"
+    assert len(semai(f"retrieve pool.fasta other.fasta --out both {hints} --json")["pools"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("options", "profile"), [("--loss 0.3", "decay"), ("--oligo-length 140", "photolithography")]
+)
+def test_damaged_molecules_come_back(semai, options, profile):
+    Path("small").write_bytes(DATA[:3000])
+    semai(f"store small --out pool.fasta {options}")
+    semai(f"simulate pool.fasta --out run.fq --profile {profile} --paired")
+    semai("retrieve run_R1.fq run_R2.fq --out back")
+    assert tree("back") == {"small": DATA[:3000]}

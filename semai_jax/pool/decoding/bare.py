@@ -12,12 +12,12 @@ from semai_jax.pool.format.description import MIN_INSERT_LENGTH
 from semai_jax.pool.format.runlimit import MAX_LENGTH
 
 
-def take_bare(ledger: Ledger, reads: Reads, *, last: bool) -> Reads:
-    """Decodes those of the reads that may be whole inserts, and returns what is unexplained."""
+def take_bare(ledger: Ledger, reads: Reads, *, last: bool) -> NDArray[np.bool_]:
+    """Decodes those of the reads that may be whole inserts. Says which it used."""
     used = _near_common_lengths(reads.lengths)
     if used.any():
         used[used] = _take_either_strand(ledger, reads.where(used), last)
-    return reads.where(~used)
+    return used
 
 
 def _near_common_lengths(lengths: Indices) -> NDArray[np.bool_]:

@@ -12,11 +12,10 @@ from semai_jax.pool.decoding.report import MOSTLY_PARTIAL, TOO_NOISY, PoolReport
 from semai_jax.pool.format import runlimit
 from semai_jax.pool.format.description import MIN_INSERT_LENGTH
 from semai_jax.pool.primers import Primers
-from semai_jax.pool.trim import Found, find_primers
+from semai_jax.pool.trim import Found, clip_adapters, find_primers
 from semai_jax.pool.writing.plan import DEFAULT_OLIGO_LENGTH
 
 _ENOUGH = 30  # Reads that show what kind of DNA they are.
-_NOISY_PRIMERS = 0.15  # Edits a base, in those that could be found at all.
 _DEEP = 8  # Reads of each sequence, with which a pool's description is nearly always found.
 
 
@@ -30,6 +29,8 @@ class Cause:
 
 
 class Evidence(NamedTuple):
+    reads: int
+    reads_with_primers: int
     pools: list[PoolReport]  # Those that opened.
     sample: Reads  # Of the unexplained reads, with their primers.
     primers: Primers  # The commonest.
@@ -39,10 +40,11 @@ class Evidence(NamedTuple):
 
 def cause_of_failure(evidence: Evidence) -> Cause:
     if lacking := [pool for pool in evidence.pools if pool.more_oligos_needed]:
-        return _of_shortfall(lacking[0], evidence.sample)
-    sample = evidence.sample
-    if len(sample) and (longest := np.quantile(sample.lengths, 0.95)) < MIN_INSERT_LENGTH:
-        return Cause("too short", f"the reads are too short, at {longest:.0f} nt, to hold oligos")
+        return _of_shortfall(lacking[0], _without_read_through(evidence.sample))
+    sample = _without_read_through(evidence.sample)
+    if not sample or np.quantile(sample.lengths, 0.95) < MIN_INSERT_LENGTH:
+        usual = f"at {np.median(sample.lengths):.0f} nt" if sample else "as dimers of primers are"
+        return Cause("too short", f"the reads are too short, {usual}, to hold oligos")
 
     found = find_primers(sample, evidence.primers)
     ends = found.present.sum(axis=1)
@@ -51,21 +53,28 @@ def cause_of_failure(evidence: Evidence) -> Cause:
     if not (evidence.has_head or are_diverse_oligos(own) or (has_primers and len(own) < _ENOUGH)):
         return Cause(
             "foreign",
-            f"{(ends > 0).sum():,} of {len(sample):,} reads have the primers, and they look "
-            "foreign, or else very noisy: they have runs of four equal bases, which no oligo from "
-            "`semai store` has",
+            f"{evidence.reads_with_primers:,} of {evidence.reads:,} reads have the primers, and "
+            "they look foreign, or else very noisy: they have runs of four equal bases, which no "
+            "oligo from `semai store` has",
         )
-    if has_primers and found.costs[found.present].mean() > _NOISY_PRIMERS:
-        return Cause("too noisy", "the reads are too noisy for their number; more of them may help")
+    like = likeness(own)
+    if like.reads + 2 * like.deviation < len(own) / 3 and not _are_accurate(own):
+        return Cause(
+            "too noisy",
+            "few of the reads look like a pool's: they are very noisy, or else mostly foreign",
+        )
     is_whole = has_primers and (ends == 2).sum() > len(own) / 2
     if not is_whole and not _have_one_length(own):
         return _broken(own, "too few of the pieces overlap to give a pool's description")
-    if has_primers and (evidence.mates or not is_whole):
-        if cause := _unread_middle(found, evidence):
-            return cause
-    elif not has_primers and likeness(own).reads < len(own) / 3:
-        return Cause("too noisy", "the reads are very noisy, or else mostly foreign, and too few")
-    return _too_few(own, has_primers)
+    may_not_meet = has_primers and (evidence.mates or not is_whole)
+    cause = _unread_middle(found, evidence) if may_not_meet else None
+    return cause or _too_few(own, has_primers, evidence.has_head)
+
+
+def _without_read_through(reads: Reads) -> Reads:
+    """An adapter that only some reads show exactly may be a noisy primer, and is left on."""
+    clipped = clip_adapters(reads)
+    return clipped if (clipped.lengths < reads.lengths).sum() > 0.7 * len(reads) else reads
 
 
 def _of_shortfall(pool: PoolReport, sample: Reads) -> Cause:
@@ -92,16 +101,22 @@ def _broken(pieces: Reads, consequence: str) -> Cause:
     )
 
 
-def _too_few(reads: Reads, has_primers: bool) -> Cause:
+def _are_accurate(reads: Reads) -> bool:
+    """Two reads are seldom the same unless both are right, and then a description would show."""
+    return len(reads) - len(set(reads.texts())) > len(reads) / 8 + _ENOUGH
+
+
+def _too_few(reads: Reads, has_primers: bool, has_head: bool) -> Cause:
     clusters = Clusters.from_labels(reads, label_reads(reads, either_strand=True))
-    if not clusters or np.median(clusters.sizes[clusters.owners]) < _DEEP:
+    is_deep = bool(clusters) and np.median(clusters.sizes[clusters.owners]) >= _DEEP
+    if not is_deep and (has_head or not _are_accurate(reads)):
         return Cause("too few", "the reads are too few to hold a pool's description; sequence more")
-    if len(clusters) < _ENOUGH and has_primers:
+    if has_head or (len(clusters) < _ENOUGH and has_primers):
         return Cause("lost", "too few different oligos are left to hold a pool's description")
     return Cause(
         "foreign",
-        "each sequence was read many times, yet none holds a pool's description: they are foreign, "
-        "or only parts of the oligos",
+        "the sequences were read well, yet none holds a pool's description: they are foreign, as "
+        "in a code that is not ours, or only parts of the oligos",
     )
 
 

@@ -25,12 +25,13 @@ class Lane:
         self.halves = 0  # ...and only one.
         self.split_off = 0  # Reads gained by cutting those of several oligos apart.
         self._ledger = ledger
-        self._oriented = oriented
+        self.oriented = oriented
+        self._may_be_adapters = not oriented  # Which are joined to an insert either way round.
 
     @property
     def possible_primers(self) -> list[Primers]:
         """As they may be on the written strand."""
-        return [self.primers] + ([] if self._oriented else [Primers(*self.primers.other_strand)])
+        return [self.primers] + ([] if self.oriented else [self.primers.turned()])
 
     def take(self, batch: Reads) -> Reads:
         """Keeps the inserts of the reads that have both primers, and returns the other reads."""
@@ -54,10 +55,13 @@ class Lane:
         return strays.where(~likely)
 
     def work(self, *, last: bool) -> None:
-        if not self._oriented:
+        if not self.oriented:
             self._orient(last)
-        if self._oriented:
+        if self.oriented:
             self.backlog.add(work_through(self._ledger, self.backlog.drain(), last=last))
+        if last and self._may_be_adapters and self._ledger.unfinished():
+            turned = work_through(self._ledger, self.backlog.drain().other_strand(), last=True)
+            self.backlog.add(turned.other_strand())
 
     def flanked(self) -> Reads:
         """The backlog, with the primers put back on."""
@@ -99,8 +103,8 @@ class Lane:
                 else:
                     rest = inserts.where(~take_in_clusters(ledger, inserts, last=effort == "hard"))
                 if ledger.progress > before or len(rest) < len(inserts):
-                    self._oriented = True
+                    self.oriented = True
                     self.backlog.add(rest)
                     return
-                self.primers = Primers(*self.primers.other_strand)
+                self.primers = self.primers.turned()
                 self.backlog.add(inserts.other_strand())

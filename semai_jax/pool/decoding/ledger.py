@@ -104,7 +104,7 @@ class Ledger:
                 rest = reads.where(~absorbed)
                 rest = rest.other_strand() if turned else rest
                 traced = pool.trace(rest, anywhere=anywhere)
-                pool.count(rest, traced, anywhere=anywhere)
+                pool.count(rest, traced)
                 absorbed[~absorbed] = traced.rows >= 0
         return absorbed
 
@@ -116,8 +116,9 @@ class Ledger:
         absorbed = np.zeros(len(reads), bool)
         for pool in self.pools:
             for _ in range(2):
-                rows = np.where(absorbed, -1, pool.trace(proxies, anywhere=True).rows)
-                pool.count(reads, Traced.inexact(rows), anywhere=False)
+                traced = pool.trace(proxies, anywhere=True)
+                rows = np.where(absorbed, -1, traced.rows)
+                pool.count(reads, Traced.inexact(rows)._replace(shifts=traced.shifts))
                 absorbed |= rows >= 0
                 reads, proxies = reads.other_strand(), proxies.other_strand()
         return absorbed

@@ -17,7 +17,7 @@ SAMPLE = 4000
 
 _RUNS_PER_BASE = 3 / 4 ** (MAX_RUN + 1)  # In random DNA.
 _FLANK = 40  # Adapters and tails may have runs, so a read's ends are passed over.
-_SHORTEST = 40
+_SHORTEST = 30
 _PREFIX = 12
 
 

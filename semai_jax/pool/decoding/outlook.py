@@ -17,6 +17,7 @@ from semai_jax.dna.ragged import Indices
 MORE = 20  # Times the reads.
 
 _HELPS, _HOPELESS = 0.5, 0.03  # Chances of success. Between them, the reads cannot tell.
+_MOSTLY_SINGLE = 0.75
 _SPREADS = np.arange(0.1, 2.01, 0.05)
 _DROPOUTS = np.concatenate([np.arange(0, 0.4, 0.005), np.arange(0.4, 1, 0.02)])
 # Before the counts are seen, all spreads up to 1.5 and dropouts up to 30% are as likely as each
@@ -64,7 +65,10 @@ def would_more_help(
         return chances
 
     chance = max(float(weights @ completed(blocks)) for blocks in streams)
-    return True if chance >= _HELPS else False if chance < _HOPELESS else None
+    if chance >= _HELPS:
+        return True
+    is_thin = np.mean(counts == 1) > _MOSTLY_SINGLE  # Then nothing shows that any oligo is absent.
+    return False if chance < _HOPELESS and not is_thin else None
 
 
 def _weigh(counts: Indices, written: int, enough: int) -> tuple[Reals, Reals]:

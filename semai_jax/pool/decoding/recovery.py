@@ -149,22 +149,22 @@ class Recovery:
             self._atlases[dense] = Atlas(self.inserts, self.known, dense=dense)
         return self._atlases[dense].find(reads, anywhere=anywhere)
 
-    def count(self, reads: Reads, traced: Traced, *, anywhere: bool) -> None:
+    def count(self, reads: Reads, traced: Traced) -> None:
         """Adds the reads that were traced to the figures of the run."""
         rows, length = np.flatnonzero(traced.rows >= 0), self.description.length
         slots, shifts = traced.rows[rows], traced.shifts[rows]
         np.add.at(self.read_counts, slots, np.int32(1))
         self.has_exact_read[traced.rows[traced.exact]] = True
-        if anywhere:
-            spans = np.minimum(shifts + reads.lengths[rows], length) - np.maximum(shifts, 0)
-            self.partial_reads += int((spans < _WHOLE * length).sum())
+        spans = np.minimum(shifts + reads.lengths[rows], length) - np.maximum(shifts, 0)
+        is_partial = spans < _WHOLE * length
+        self.partial_reads += int(is_partial.sum())
 
         draws = self._rng.random(len(rows))
         bar = self.sample[-1].draw if len(self.sample) == _ERROR_SAMPLE else 1
         low = np.flatnonzero(draws < bar)
         for index in low[np.argsort(draws[low])[:_ERROR_SAMPLE]]:
             read = reads[rows[index]].copy()
-            is_whole = not anywhere and abs(len(read) - length) < (1 - _WHOLE) * length
+            is_whole = not is_partial[index] and _WHOLE * len(read) < length
             shift = None if is_whole else shifts[index]
             self.sample.append(Sampled(draws[index], slots[index], read, shift))
         self.sample = sorted(self.sample, key=lambda sampled: sampled.draw)[:_ERROR_SAMPLE]

@@ -19,6 +19,7 @@ from semai_jax.pool.simulation.profiles import reads_per_oligo
 MOSTLY_PARTIAL = 0.25  # With more of the reads partial, their counts say little of the oligos.
 TOO_NOISY = 0.32  # More reads of an oligo no longer make up for this many errors.
 
+_FLANKS = 200  # Primers and adapters that may still be on a read.
 _ANCHOR = 8  # Matching bases in a row, which chance seldom gives.
 _ASTRAY = 80  # Bases with no anchor, which errors seldom give.
 _ADVICE = {
@@ -159,7 +160,7 @@ def _would_more_help(
 def _undecoded_oligos(recovery: Recovery, ledger: Ledger, reads: Reads) -> Indices:
     """The reads of each oligo that seems to be the pool's, but that was not decoded."""
     length = recovery.description.length
-    reads = reads.where(np.abs(reads.lengths - length) < 0.2 * length)
+    reads = reads.where((reads.lengths > 0.8 * length) & (reads.lengths < 1.2 * length + _FLANKS))
     labels = label_reads(reads, either_strand=True)
     firsts, sizes = np.unique(labels, return_index=True, return_counts=True)[1:]
     # A sample tells how many of the clusters are foreign, or strays of oligos that were decoded.

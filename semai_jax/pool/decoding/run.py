@@ -20,14 +20,14 @@ from semai_jax.pool.decoding.decode import Backlog, Decoded
 from semai_jax.pool.decoding.lanes import Lane
 from semai_jax.pool.decoding.ledger import Ledger, UnreadablePool
 from semai_jax.pool.decoding.likeness import SAMPLE, are_diverse_oligos, likeness
-from semai_jax.pool.flanks import discover_primers
+from semai_jax.pool.flanks import discover_primers, primers_around
 from semai_jax.pool.primers import DEFAULT, Primers
 from semai_jax.pool.reads.tally import RunTally
 from semai_jax.pool.trim import clip_adapters, clip_tails, find_primers
 
 _log = logging.getLogger(__name__)
 
-FAIR_SHARE = 0.02  # Of the reads, beyond the error rate: more must not go unexplained in silence.
+FAIR_SHARE = 0.02  # Of the reads: more must not go unexplained in silence.
 
 _WORTH_SALVAGE = 0.005  # The same, for trying the slow steps.
 _FEW = 250  # Strays, which are quicker tried than judged.
@@ -54,7 +54,9 @@ def decode_run(
     """
     run, limit = _Run(), decode.FIRST_BACKLOG
     for batch in batches:
-        hints = [hint for hint in hints if not run.try_hint(hint, batch)]
+        for hint in hints:
+            run.take_hint(hint, batch)
+        hints = ()
         run.sort(batch)
         if run.waiting >= limit:
             run.work(last=False)
@@ -77,15 +79,12 @@ class _Run:
     def waiting(self) -> int:
         return len(self._strays) + sum(len(lane.backlog) for lane in self._lanes)
 
-    def try_hint(self, hint: Primers, batch: Reads) -> bool:
-        """Opens a lane for the reading of the hint that the batch has, if it has one."""
-        sample = batch.sample(SAMPLE // 4)
-        readings = hint.readings()
-        ends = np.array([find_primers(sample, pair).present.sum() for pair in readings])
-        if ends.max() <= len(sample) / 100:
-            return False
-        self._open_lane(readings[ends.argmax()], first=True)
-        return True
+    def take_hint(self, hint: Primers, batch: Reads) -> None:
+        """Opens a lane for the reading of the hint that the batch shows, or else for each one."""
+        sample, readings = batch.sample(SAMPLE // 4), hint.readings()
+        ends = np.array([find_primers(sample, pair).present.all(axis=1).sum() for pair in readings])
+        for primers in [readings[ends.argmax()]] if ends.max() > len(sample) / 50 else readings:
+            self._open_lane(primers, first=True)
 
     def sort(self, batch: Reads) -> None:
         self._reads += len(batch)
@@ -110,28 +109,38 @@ class _Run:
         halves = sum(lane.halves for lane in self._lanes)
         in_parts = halves > 2 * whole + self._reads / 50 or (mates and whole > self._reads / 4)
         for assembling in (True, False) if in_parts else (False, True):
+            self._learn_primers()
             if not self.waiting or not self._wants_more():
                 return
             if assembling:
                 self._take_pieces(mates)
             else:
                 self._take_noisy()
+        self._learn_primers()
 
     def result(self, mates: tuple[int, int] | None) -> DecodedRun:
         ledger = self.ledger
         decoded = decode.result(ledger, _joined(self._backlogs if ledger.unfinished() else []))
         if ledger.is_settled and not ledger.refused:
-            noise = max(pool.report.error_rate for pool in decoded.pools)
-            if (count := self._of_other_pools(FAIR_SHARE + noise)) > 0:
-                reason = f"about {count:,.0f} reads look like another pool's, which did not open"
+            # Short pieces with an error cannot be traced, and would pass for another pool's.
+            reports = [pool.report for pool in decoded.pools]
+            untraced = max(report.partial_share * (0.1 + report.error_rate) for report in reports)
+            if count := self._of_other_pools(FAIR_SHARE + untraced):
+                reason = (
+                    f"about {count:,.0f} reads look like another pool's, which did not open; "
+                    "they may be too few, or in a code that is not ours"
+                )
                 decoded.unreadable.append(UnreadablePool(None, reason))
-        lanes = sorted(self._lanes, key=lambda lane: -(lane.whole + lane.halves))
+        lanes = sorted(self._lanes, key=lambda lane: -(2 * lane.whole + lane.halves))
         primed = sum(lane.whole for lane in lanes) + lanes[0].halves
+        primed = min(primed, self._reads + sum(lane.split_off for lane in lanes))
         cause = None
         if not ledger.is_settled:
             evidence = Evidence(
+                reads=self._reads,
+                reads_with_primers=primed,
                 pools=[pool.report for pool in decoded.pools],
-                sample=clip_adapters(self._pieces().sample(5 * SAMPLE)),
+                sample=self._pieces(self._strays.reads).sample(5 * SAMPLE),
                 primers=lanes[0].primers,
                 mates=mates,
                 has_head=bool(ledger.heads.unopened),
@@ -140,12 +149,18 @@ class _Run:
         return DecodedRun(
             decoded=decoded,
             reads=self._reads,
-            reads_with_primers=min(primed, self._reads + sum(lane.split_off for lane in lanes)),
-            primers=[
-                lane.primers for lane in lanes if lane.whole + lane.halves > self._reads / 400
-            ],
+            reads_with_primers=primed,
+            primers=self._found_primers(lanes),
             cause=cause,
         )
+
+    def _found_primers(self, lanes: list[Lane]) -> list[Primers]:
+        """Any pair matches a few reads by chance, or by sharing one primer with the true pair."""
+        least = self._reads / 400
+        proved = [lane for lane in lanes if lane.oriented and lane.whole > lane.halves / 4 + least]
+        if not proved and lanes[0].halves > 8 * least:  # Pieces have one primer at most.
+            proved = lanes[:1]
+        return [lane.primers for lane in proved]
 
     def _open_lane(self, primers: Primers, *, first: bool = False) -> Lane | None:
         if any(lane.has(primers) for lane in self._lanes):
@@ -155,6 +170,18 @@ class _Run:
         if self._strays:
             self._strays.add(lane.take(self._strays.drain()))
         return lane
+
+    def _learn_primers(self) -> None:
+        """Once a pool has opened, the reads of its known oligos show its true primers."""
+        for pool in self.ledger.unfinished():
+            primers = primers_around((pool.inserts[read.slot], read.read) for read in pool.sample)
+            if primers and (lane := self._open_lane(primers)):
+                for other in self._lanes[:-1]:  # It may have cut the reads further out.
+                    if waiting := len(other.backlog):
+                        other.backlog.add(lane.take(other.backlog.drain()))
+                        if len(other.backlog) < waiting / 2:
+                            other.whole = 0
+                lane.work(last=True)
 
     def _absorb_strays(self) -> None:
         """Counts and drops those of known oligos, unless a sample shows that there are none."""
@@ -166,7 +193,7 @@ class _Run:
         ledger, strays = self.ledger, self._strays.drain()
         if len(strays) < _FEW or likeness(strays.sample(16 * SAMPLE)).is_clear:
             before = ledger.progress
-            self._strays.add(take_bare(ledger, clip_adapters(strays), last=last))
+            self._strays.add(strays.where(~take_bare(ledger, clip_adapters(strays), last=last)))
             if ledger.progress > before:
                 self._absorb_strays()
         elif len(strays.bases) > _MAX_FOREIGN_BASES and not last:
@@ -197,8 +224,7 @@ class _Run:
         sample = sample.where(~self.ledger.are_noisy_copies(sample))
         return count(sample) if are_diverse_oligos(sample) else 0
 
-    def _pieces(self) -> Reads:
-        strays = self._strays.reads
+    def _pieces(self, strays: Reads) -> Reads:
         flanked = [lane.flanked() for lane in self._lanes]
         return Reads.concatenate([*flanked, Reads(strays.bases, strays.offsets)])
 
@@ -220,10 +246,10 @@ class _Run:
 
     def _take_pieces(self, mates: tuple[int, int] | None) -> None:
         _log.info("%s reads are left; assembling them as parts of oligos", f"{self.waiting:,}")
-        self._strays.add(clip_tails(clip_adapters(self._strays.drain())))
+        pieces = self._pieces(clip_tails(clip_adapters(self._strays.reads)))
         lanes = [lane for lane in self._lanes if lane.whole + lane.halves]
         primers = [pair for lane in lanes for pair in lane.possible_primers]
-        _drop(self._backlogs, salvage.take_pieces(self.ledger, self._pieces(), primers, mates))
+        _drop(self._backlogs, salvage.take_pieces(self.ledger, pieces, primers, mates))
 
 
 def _joined(backlogs: Sequence[Backlog]) -> Reads:

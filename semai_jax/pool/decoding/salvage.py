@@ -143,7 +143,7 @@ def _fill_between(ledger: Ledger, whole: Reads, primers: Primers, mates: tuple[i
     joined = whole.where(whole.lengths == reach)
     for length in sorted(ledger.wanted_lengths or _likely_lengths(joined)):
         if reach < length <= reach + MAX_GAP:
-            for mate in set(mates):
+            for mate in {mate for mate in mates if mate >= len(primers.left)}:
                 _guess(ledger, with_gap_filled(joined, mate - len(primers.left), length - reach))
 
 

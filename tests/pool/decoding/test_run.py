@@ -1,5 +1,6 @@
 """Raw reads in every state, made by plain Python that shares nothing with the product's channel."""
 
+import itertools
 import random
 
 import numpy as np
@@ -15,6 +16,7 @@ from semai_jax.pool.writing.plan import Entry, Layout, Part
 
 OWN = Primers("CATGCCTAGGATCGTTACAG", "GACTTGCAGTACCGTAGTCA")
 OTHER = Primers("TGACGCATTCAGGCTATCAG", "CTGAAGTCGCTTAGACGTCA")
+ILLUMINA = Primers("ACACGACGCTCTTCCGATCT", "AGATCGGAAGAGCACACGTC")
 NANOPORE_ADAPTER = "TTTTCCTGTACTTCGTTCAGTTACGTATTGCT"
 
 
@@ -85,6 +87,12 @@ def concatemers(lab, oligos, each):
     return ["".join(molecules[at : at + each]) for at in range(0, len(molecules), each)]
 
 
+def barcoded(lab, oligos):
+    barcodes = [NANOPORE_ADAPTER + lab.dna(32) for _ in range(3)]
+    tagged = zip(lab.read(oligos, 0, 12), itertools.cycle(barcodes))
+    return lab.read([barcode + text + flip(barcode)[:40] for text, barcode in tagged], 0.06, 1)
+
+
 RUNS = {
     "own primers": lambda lab: lab.read(lab.pool(primers=OWN)),
     "own primers, in the order itself": lambda lab: lab.pool(10, primers=OWN),
@@ -93,6 +101,22 @@ RUNS = {
     ),
     "short primers": lambda lab: lab.read(
         lab.pool(primers=Primers("ACGTCAGTGCAT", "GTCATGACCTGA"))
+    ),
+    "primers that end alike, as Illumina's adapters do": lambda lab: lab.read(
+        lab.pool(5000, primers=ILLUMINA), 0.08, 20
+    ),
+    "adapters in place of primers": lambda lab: lab.read(
+        [NANOPORE_ADAPTER + text + OWN.right for text in lab.read(bare(lab.pool(5000)), 0, 12)],
+        0.06,
+        1,
+    ),
+    "one adapter at both ends": lambda lab: lab.read(
+        [
+            NANOPORE_ADAPTER + text + flip(NANOPORE_ADAPTER)[:13]
+            for text in bare(lab.pool(9000, 200))
+        ],
+        0.06,
+        12,
     ),
     "three pairs of primers": lambda lab: lab.read(
         lab.pool() + lab.pool(primers=OWN) + lab.pool(300, 150, OTHER)
@@ -160,6 +184,25 @@ def test_a_hint_may_be_given_any_way_round(lab, hint, monkeypatch):
     assert result.primers == [OWN]
 
 
+def test_a_hint_finds_a_pool_that_is_a_tiny_part_of_the_run(lab, monkeypatch):
+    monkeypatch.setattr(run, "discover_primers", lambda reads: [])
+    batches = [[lab.dna(60) for _ in range(500)], lab.read(lab.pool(100, primers=OWN), 0.05, 15)]
+    result = decode_run(map(Reads.from_texts, batches), [Primers(OWN.left, flip(OWN.right))])
+    assert lab.got_everything(result)
+    assert result.primers == [OWN]
+
+
+def test_a_noisy_pool_does_not_hide_one_that_did_not_open(lab):
+    ours, other = lab.read(lab.pool(), 0.1, 20), lab.read(lab.pool(10_000, primers=OWN), 0.1, 1)
+    assert lab.decode(ours + other).decoded.unreadable
+
+
+def test_only_the_true_primers_are_reported_behind_barcodes(lab):
+    result = lab.decode(barcoded(lab, lab.pool(5000, primers=OWN)))
+    assert lab.got_everything(result)
+    assert result.primers == [OWN]
+
+
 def test_pools_are_found_while_the_reads_stream_past(lab, monkeypatch):
     monkeypatch.setattr(decode, "FIRST_BACKLOG", 1000)
     reads = lab.read(lab.pool(primers=OWN) + bare(lab.pool()) + lab.pool(), 0.01, 40)
@@ -205,6 +248,10 @@ FAILURES = {
         read[:100] for read in lab.read(lab.pool(10_000), 0.001, 6)
     ],
     "broken into pieces": lambda lab: lab.broken(lab.read(lab.pool(10_000), 0.003, 1), 0.02),
+    "as dimers of primers are": lambda lab: [DEFAULT.left + DEFAULT.right] * 100,
+    "a code that is not ours": lambda lab: lab.read(
+        [text[::-1] for text in lab.pool(20_000)], 0, 4
+    ),
     "look foreign": lambda lab: [lab.dna(280) for _ in range(1000)],
     "sequence more": lambda lab: lab.read(lab.pool(10_000), 0.06, 1),
     "very noisy": lambda lab: lab.read(bare(lab.pool(length=190)), 0.5, 20),
