@@ -127,6 +127,8 @@ def _compared(insert: Bases, sampled: Sampled) -> tuple[str, str]:
         theirs = theirs[max(-sampled.shift, 0) :]
         ours = ours[max(sampled.shift, 0) :][: len(theirs)]
         theirs = theirs[: len(ours)]
+    elif ours[:_ANCHOR] == theirs[:_ANCHOR] and ours[-_ANCHOR:] == theirs[-_ANCHOR:]:
+        return ours, theirs
     for _ in range(2):  # Once for each end.
         blocks = Levenshtein.editops(ours, theirs).as_matching_blocks()
         if anchor := next((block for block in blocks if block.size >= _ANCHOR), None):
