@@ -42,6 +42,10 @@ class Backlog:
     def __len__(self) -> int:
         return sum(map(len, self._batches))
 
+    @property
+    def bases(self) -> int:
+        return sum(len(batch.bases) for batch in self._batches)
+
     def add(self, reads: Reads) -> None:
         self._batches.append(reads)
 

@@ -31,7 +31,7 @@ FAIR_SHARE = 0.02  # Of the reads: more must not go unexplained in silence.
 
 _WORTH_SALVAGE = 0.005  # The same, for trying the slow steps.
 _FEW = 250  # Strays, which are quicker tried than judged.
-_MAX_FOREIGN_BASES = 1 << 29  # Strays that show no sign of a pool are held only up to this.
+_MAX_FOREIGN_BASES = 1 << 28  # Strays that show no sign of a pool are held only up to this.
 
 
 class DecodedRun(NamedTuple):
@@ -58,7 +58,7 @@ def decode_run(
             run.take_hint(hint, batch)
         hints = ()
         run.sort(batch)
-        if run.waiting >= limit:
+        if run.waiting >= limit or run.is_swamped:
             run.work(last=False)
             limit = decode.next_limit(run.ledger, limit, run.waiting)
     run.work(last=True)
@@ -74,10 +74,15 @@ class _Run:
         self._lanes = [Lane(self.ledger, DEFAULT, oriented=True)]
         self._strays = Backlog()
         self._reads = 0
+        self._strays_look_foreign = False
 
     @property
     def waiting(self) -> int:
         return len(self._strays) + sum(len(lane.backlog) for lane in self._lanes)
+
+    @property
+    def is_swamped(self) -> bool:
+        return self._strays_look_foreign and self._strays.bases > _MAX_FOREIGN_BASES
 
     def take_hint(self, hint: Primers, batch: Reads) -> None:
         """Opens a lane for the reading of the hint that the batch shows, or else for each one."""
@@ -190,16 +195,17 @@ class _Run:
 
     def _take_bare(self, last: bool) -> None:
         """Tries the strays as inserts on either strand, or drops them if many and foreign."""
-        ledger, strays = self.ledger, self._strays.drain()
-        if len(strays) < _FEW or likeness(strays.sample(16 * SAMPLE)).is_clear:
+        ledger, strays = self.ledger, self._strays.reads
+        look_ours = len(strays) < _FEW or likeness(strays.sample(16 * SAMPLE)).is_clear
+        have_primers = any(lane.halves > lane.whole + self._reads / 100 for lane in self._lanes)
+        self._strays_look_foreign = not (look_ours or have_primers)
+        if look_ours:
             before = ledger.progress
-            self._strays.add(strays.where(~take_bare(ledger, clip_adapters(strays), last=last)))
+            _drop([self._strays], take_bare(ledger, clip_adapters(strays), last=last))
             if ledger.progress > before:
                 self._absorb_strays()
-        elif len(strays.bases) > _MAX_FOREIGN_BASES and not last:
-            self._strays.add(strays.sample(SAMPLE))
-        else:
-            self._strays.add(strays)
+        elif self.is_swamped and not last:
+            self._strays.add(self._strays.drain().sample(SAMPLE))
 
     def _wants_more(self) -> bool:
         if not self.ledger.is_settled:

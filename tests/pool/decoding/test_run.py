@@ -212,6 +212,17 @@ def test_pools_are_found_while_the_reads_stream_past(lab, monkeypatch):
     assert set(result.primers) == {OWN, DEFAULT}
 
 
+def test_foreign_reads_are_not_held_without_end(lab, monkeypatch):
+    monkeypatch.setattr(decode, "FIRST_BACKLOG", 1000)
+    monkeypatch.setattr(run, "_MAX_FOREIGN_BASES", 400_000)
+    monkeypatch.setattr(run, "SAMPLE", 400)
+    held, discover = [], run.discover_primers
+    monkeypatch.setattr(run, "discover_primers", lambda r: held.append(len(r)) or discover(r))
+    reads = lab.read(lab.pool(primers=OWN), 0.01, 20) + [lab.dna(200) for _ in range(20_000)]
+    assert lab.got_everything(lab.decode(reads))
+    assert max(held) < 3000
+
+
 def test_a_few_bases_between_the_mates_are_guessed(lab):
     assert lab.got_everything(lab.decode_mates(lab.read(lab.pool(length=303), 0.001), 150))
 
