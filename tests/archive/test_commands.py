@@ -238,7 +238,7 @@ def test_a_pool_that_does_not_open_gives_exit_code_3(semai):
     assert "did not open" in semai("retrieve pool.fasta thin.fq --out back", 3)
     assert tree("back") == {"data.bin": DATA}
     assert "sequencing reads" in semai("inspect thin.fq", 1)
-    assert "sequence more" in semai("retrieve thin.fq --out none", 1)
+    assert "too few" in semai("retrieve thin.fq --out none", 1)
 
     hints = f"--primers {PRIMERS} --primers ACGTCAGTGCAT,GTCATGACCTGA"
     assert len(semai(f"retrieve pool.fasta other.fasta --out both {hints} --json")["pools"]) == 2
