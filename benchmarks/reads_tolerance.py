@@ -57,7 +57,7 @@ def main() -> None:
     axes.set(xlabel="Reads of each oligo", ylabel="Errors withstood (% of bases)", ylim=0, xlim=0)
     axes.set_title("A file of 19 kB at 1.5 bits per nucleotide")
     axes.grid(alpha=0.3)
-    axes.legend(loc="upper left")
+    axes.legend(loc="center right")
     figure.savefig(args.out, dpi=110)
 
 
