@@ -17,7 +17,7 @@ _SHORTEST_OLIGO = 70
 # Edits, as shares of the primers' length. A random read's best match is about 0.4 away.
 _CLEAR = 0.15  # One primer this good vouches for the read.
 _PLAUSIBLE = 0.27  # So do both together.
-_PRESENT = 0.3  # A worse match than this, beside a clear primer, is only chance.
+_PRESENT = 0.3  # Beside a clear primer of up to 20 nt, a worse match is only chance.
 _CHANCE = 0.35  # From here on, a match counts only at the read's end.
 _INNER = 0.2  # Between two oligos. No insert comes this close to a primer.
 
@@ -39,11 +39,14 @@ class Found(NamedTuple):
     stops: Indices
     flipped: NDArray[np.bool_]
     costs: NDArray[np.float64]  # [reads, 2] at each read's start and end, as shares of the primer.
+    shortest: int  # Of the two primers.
 
     @property
     def present(self) -> NDArray[np.bool_]:
         """[reads, 2] whether each end has its primer, in a read that shows any."""
-        worst_allowed = np.where(self._clear, _PRESENT, 1)[:, None]
+        # No match at all costs half, and chance seldom saves four edits on that.
+        by_chance = max(_PRESENT, 0.5 - 4 / self.shortest)
+        worst_allowed = np.where(self._clear, by_chance, 1)[:, None]
         vouched = self._clear | (self.costs.mean(axis=1) <= _PLAUSIBLE)
         return vouched[:, None] & (self.costs <= worst_allowed)
 
@@ -99,7 +102,7 @@ def find_primers(batch: Reads, primers: Primers) -> Found:
         _locate(batch.bases, batch.offsets[first : last + 1], masks, sizes, *parts)
 
     over_ranges(locate, len(batch), 8192)
-    return Found(batch, *results)
+    return Found(batch, *results, int(sizes.min()))
 
 
 def split(batch: Reads, primers: Primers) -> Reads:
