@@ -11,12 +11,12 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from semai_jax.dna.bases import A, Bases, from_text, reverse_complement, to_text
+from semai_jax.dna.bases import A, Bases, to_text
 from semai_jax.dna.edits import find_pattern
 from semai_jax.dna.kernels import compiled
 from semai_jax.dna.ragged import Indices, Reads
 from semai_jax.errors import UsageError
-from semai_jax.pool.primers import Primers
+from semai_jax.pool.primers import Primers, on_other_strand
 
 Words = NDArray[np.int32]
 
@@ -47,7 +47,7 @@ def discover_primers(reads: Reads) -> Iterator[Primers]:
         if not mate and others[rows].mean() > 0.3:  # The same adapter is at both ends.
             mate = first
         if second := mate or _opening(votes, counts):
-            yield Primers(first, _other_strand(second), may_mirror=True)
+            yield Primers(first, on_other_strand(second), may_mirror=True)
         # Other pools may share one of the two, so whole reads go only if they have both.
         explained = _holding(reads, first)
         if mate and (both := explained & _holding(reads, mate)).sum() > 0.3 * explained.sum():
@@ -82,14 +82,10 @@ def _common_start(texts: list[str]) -> str:
     return start
 
 
-def _other_strand(text: str) -> str:
-    return to_text(reverse_complement(from_text(text)))
-
-
 def _holding(reads: Reads, primer: str) -> NDArray[np.bool_]:
     """Which reads have the primer, on either strand."""
     holding = np.zeros(len(reads), bool)
-    for pattern in (primer, _other_strand(primer)):
+    for pattern in (primer, on_other_strand(primer)):
         holding[find_pattern(reads, pattern, len(pattern) // 5)[0]] = True
     return holding
 

@@ -16,6 +16,10 @@ MAX_LENGTH = 60  # The search holds a primer in one 64-bit word.
 _MIN_STRAND_DISTANCE = 4
 
 
+def on_other_strand(primer: str) -> str:
+    return to_text(reverse_complement(from_text(primer)))
+
+
 @dataclasses.dataclass(frozen=True)
 class Primers:
     """Both as they appear on the written strand: an oligo is `left + insert + right`.
@@ -39,7 +43,7 @@ class Primers:
                     f"it needs {MIN_LENGTH} to {MAX_LENGTH}"
                 )
             object.__setattr__(self, side, primer)
-        distance = Levenshtein.distance(self.left, self.other_strand[0])
+        distance = Levenshtein.distance(self.left, on_other_strand(self.right))
         if distance < _MIN_STRAND_DISTANCE and not self.may_mirror:
             raise UsageError(
                 "the right primer is the left one's reverse complement, or nearly, "
@@ -49,8 +53,7 @@ class Primers:
     @property
     def other_strand(self) -> tuple[str, str]:
         """What a read of the complementary strand starts and ends with."""
-        left, right = (to_text(reverse_complement(from_text(p))) for p in (self.left, self.right))
-        return right, left
+        return on_other_strand(self.right), on_other_strand(self.left)
 
     def turned(self) -> "Primers":
         return Primers(*self.other_strand, may_mirror=self.may_mirror)
@@ -59,7 +62,7 @@ class Primers:
         """The pairs that someone may mean by this: as written, as ordered for PCR, or exchanged."""
         pairs = [
             (self.left, self.right),
-            (self.left, self.other_strand[0]),
+            (self.left, on_other_strand(self.right)),
             (self.right, self.left),
         ]
         readings = []

@@ -65,10 +65,8 @@ class Lane:
 
     def flanked(self) -> Reads:
         """The backlog, with the primers put back on."""
-        inserts, ends = (
-            self.backlog.reads,
-            Reads.from_texts([self.primers.left, self.primers.right]),
-        )
+        inserts = self.backlog.reads
+        ends = Reads.from_texts([self.primers.left, self.primers.right])
         left, right = (ends.take(np.full(len(inserts), side)) for side in (0, 1))
         return Reads.joined(left, Reads(inserts.bases, inserts.offsets), right)
 
