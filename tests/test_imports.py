@@ -20,7 +20,7 @@ LAYERS = [
     "training",
     "images",
 ]
-LAYERS += ["buckets cache hub", "runtime", "files", "errors defaults"]
+LAYERS += ["buckets cache hub pages", "runtime", "files", "errors defaults"]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names.split()}
 PACKAGE = Path(semai_jax.__file__).parent
 
