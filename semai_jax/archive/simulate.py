@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import math
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from semai_jax.errors import InputError, UsageError, require
 from semai_jax.files import PathLike, is_stdout, output_file, refuse_overwrite
 from semai_jax.pool.reads import read_batches
 from semai_jax.pool.simulation.library import prepare
-from semai_jax.pool.simulation.profiles import PROFILES
+from semai_jax.pool.simulation.profiles import PROFILES, load_profile
 from semai_jax.pool.simulation.read_files import mate_paths, write_reads
 from semai_jax.pool.simulation.sequencer import draw_copies, miscall_rate, read_library
 
@@ -48,7 +49,7 @@ def simulate(
     pool: PathLike,
     out: PathLike,
     *,
-    profile: str = "paper",
+    profile: PathLike = "paper",
     error_rate: float | None = None,
     coverage: float | None = None,
     dropout: float | None = None,
@@ -63,8 +64,8 @@ def simulate(
     Args:
       pool: any FASTA file or table of oligos.
       out: FASTQ, or FASTA if it ends in .fasta or .fa; gzipped if it ends in .gz.
-      profile: "paper", "illumina", "nanopore", "electrochemical", "photolithography" or "decay".
-        The next four default to its values.
+      profile: "paper", "illumina", "nanopore", "electrochemical", "photolithography" or "decay";
+        or a file from `semai check --json`. The next four default to its values.
       error_rate: the chance of an error at each base.
       coverage: the mean reads of an oligo that was not lost.
       dropout: the chance that an oligo is lost outright.
@@ -75,18 +76,16 @@ def simulate(
       seed: the same seed gives the same reads.
       force: overwrite `out`.
     """
-    if profile not in PROFILES:
-        raise UsageError(f"there is no profile {profile!r}; use {', '.join(PROFILES)}")
+    usual = load_profile(profile)
     if seed < 0:
         raise UsageError(f"the seed must be 0 or more, not {seed}")
-    require(not (paired and profile == "nanopore"), "a nanopore reads no paired ends")
+    require(not (paired and usual is PROFILES["nanopore"]), "a nanopore reads no paired ends")
     if read_length is None and paired:
         read_length = _PAIRED_LENGTH
     require(
         read_length is None or 1 <= read_length <= MAX_OLIGO_LENGTH,
         f"the read length must be 1 to {MAX_OLIGO_LENGTH:,}, not {read_length}",
     )
-    usual = PROFILES[profile]
     run = dataclasses.replace(
         usual,
         error_rate=usual.error_rate if error_rate is None else error_rate,
@@ -95,7 +94,7 @@ def simulate(
         spread=usual.spread if spread is None else spread,
     )
     outputs = _outputs(out, paired=paired)
-    refuse_overwrite(*outputs, force=force, inputs=pool)
+    refuse_overwrite(*outputs, force=force, inputs=[pool, profile])
     oligos = Reads.concatenate(read_batches(pool))
     if not 0 < (longest := oligos.lengths.max()) <= MAX_OLIGO_LENGTH:
         raise InputError(
@@ -126,7 +125,7 @@ def simulate(
     return SimulateReport(
         out=Path(outputs[0]),
         mates=Path(outputs[-1]) if paired else None,
-        profile=profile,
+        profile=os.fspath(profile),
         error_rate=run.error_rate,
         reads=total,
         coverage=total / len(oligos),

@@ -10,10 +10,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", required=True, help="FASTQ, gzipped if it ends in .gz")
     parser.add_argument(
         "--profile",
-        type=str.lower,
-        choices=["paper", "illumina", "nanopore", "electrochemical", "photolithography", "decay"],
+        metavar="NAME|RUN.json",
         default="paper",
-        help="sets the errors and the damage, and the next four defaults (default: %(default)s)",
+        help="paper, illumina, nanopore, electrochemical, photolithography, decay, or a file from "
+        "`semai check --json`. It sets the errors and the next four defaults "
+        "(default: %(default)s)",
     )
     for name, about in {
         "--error-rate": "the chance of an error at each base, such as 0.01",

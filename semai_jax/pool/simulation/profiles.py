@@ -1,15 +1,26 @@
 """What sequencing runs are like, and how many reads a pool needs from one."""
 
 import dataclasses
+import json
+import logging
 import math
+import os
+from pathlib import Path
 
 import numpy as np
 
-from semai_jax.errors import UsageError
+from semai_jax.errors import InputError, UsageError
+from semai_jax.files import PathLike, as_paths, read_text
 from semai_jax.pool.format.description import Description
 from semai_jax.pool.writing.plan import binomial_tail
 
+_log = logging.getLogger(__name__)
+
 MAX_ERROR_RATE = 0.3
+_RATES = ("substitution_rate", "insertion_rate", "deletion_rate")
+_UNLESS_MEASURED = {"dropout": 0.0, "coverage": 20.0, "usable_share": 1.0, "fragment_share": 0.0}
+_MANY_FRAGMENTS = 0.25
+_MAX_RUN_BYTES = 1 << 29  # Room for the names of all the oligos of the largest pool.
 _MAX_VOTERS = 30
 _TIES = 6  # Differences between two reads that the check can settle.
 _MAX_COVERAGE = 1000
@@ -37,6 +48,9 @@ class Profile:
     ragged: float = 0  # The chance that each end of a molecule lacks 1 to 9 bases.
     molecules: float | None = None  # Physical copies of an oligo; None if each read has its own.
     decay: Decay | None = None
+    usable_share: float = (
+        1  # Of a run's reads. The others are foreign, and no coverage counts them.
+    )
 
     def __post_init__(self) -> None:
         if not 0 <= self.error_rate <= MAX_ERROR_RATE:
@@ -50,6 +64,10 @@ class Profile:
             raise UsageError(f"the dropout must be a fraction under 1, not {self.dropout:g}")
         if not 0 <= self.spread <= 3:
             raise UsageError(f"the spread must be from 0 to 3, not {self.spread:g}")
+        if not 0 < self.usable_share <= 1:
+            raise UsageError(
+                f"the usable share must be above 0 and at most 1, not {self.usable_share:g}"
+            )
 
 
 PROFILES = {
@@ -84,6 +102,68 @@ PROFILES = {
         decay=Decay(),
     ),
 }
+
+
+def load_profile(given: PathLike) -> Profile:
+    """A profile by its name, or from a JSON file such as `semai check --json` prints.
+
+    The file needs `substitution_rate`, `insertion_rate`, `deletion_rate` and `spread`. It may have
+    `dropout`, `usable_share` and `coverage`, which there is the mean over lost oligos too.
+    """
+    name = os.fspath(given)
+    if name.lower() in PROFILES:
+        return PROFILES[name.lower()]
+    (path,) = as_paths(given)
+    if not path.exists() and not path.suffix:
+        raise UsageError(
+            f"there is no profile {name!r}; use {', '.join(PROFILES)}, "
+            "or a file from `semai check --json`"
+        )
+    run = _figures(path)
+    rates = tuple(run[key] for key in _RATES)
+    try:
+        profile = Profile(
+            error_rate=sum(rates),
+            mix=rates if any(rates) else (),
+            coverage=run["coverage"],
+            spread=run["spread"],
+            dropout=run["dropout"],
+            usable_share=run["usable_share"],
+        )
+    except UsageError as error:
+        raise InputError(f"{path}: {error}") from error
+    if run["fragment_share"] > _MANY_FRAGMENTS:
+        _log.warning(
+            "%.0f%% of the reads in %s held only part of an oligo, but its profile has whole ones; "
+            "a run like it will need more coverage than is shown here",
+            100 * run["fragment_share"],
+            path,
+        )
+    return dataclasses.replace(profile, coverage=profile.coverage / (1 - profile.dropout))
+
+
+def _figures(path: Path) -> dict[str, float]:
+    not_a_run = f"{path} is not a run's figures, as `semai check --json` prints them"
+    if path.stat().st_size > _MAX_RUN_BYTES:
+        raise InputError(not_a_run)
+    try:
+        run = json.loads(read_text(path), parse_int=float)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{not_a_run}: line {error.lineno} is not JSON") from error
+    except RecursionError as error:
+        raise InputError(not_a_run) from error
+    if not isinstance(run, dict):
+        raise InputError(not_a_run)
+    figures = {}
+    for key in (*_RATES, "spread", *_UNLESS_MEASURED):
+        value = _UNLESS_MEASURED.get(key) if run.get(key) is None else run[key]
+        if value is None:
+            raise InputError(f"{path} gives no {key}, which a profile needs")
+        if not (isinstance(value, float) and value >= 0):
+            shown = json.dumps(value)[:40]
+            raise InputError(f"{path}: {key} must be a number, 0 or more, not {shown}")
+        figures[key] = value
+    return figures
 
 
 def reads_per_oligo(error_rate: float, length: int) -> int:
