@@ -1,10 +1,14 @@
-"""The DNA channel (equation 3): reads with substitutions, insertions and deletions."""
+"""The DNA channel (equation 3): how many reads a strand gets, and the errors in each.
+
+Every function here is pure, so it runs under the caller's own `jit`, `vmap` and `grad`.
+"""
 
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.scipy.stats import poisson
 from jax.typing import ArrayLike
 
 from semai_jax.dna.bases import PAD
@@ -27,6 +31,66 @@ _BURST_REACH = (1.0, 0.3, 0.1)
 class Read(NamedTuple):
     bases: Array  # [read_length] bases 1-4, with 0 past the end.
     origin: Array  # [read_length] where in the strand each base came from; -1 if from nowhere.
+
+
+def count_reads(
+    key: Array,
+    most: int,
+    coverage: ArrayLike | None = None,
+    spread: ArrayLike = 0.0,
+    dropout: ArrayLike = 0.0,
+    shape: tuple[int, ...] = (),
+) -> Array:
+    """Draws how many reads each strand gets, as `semai simulate` does: a Poisson lognormal.
+
+    Args:
+      key: a random key.
+      most: a strand with more reads than this counts as having this many (v).
+      coverage: the mean reads of a strand that was not lost. With None, each gets `most`.
+      spread: the sigma of the strands' lognormal abundance, if there is a coverage.
+      dropout: the chance that a strand is lost outright. All three may be traced.
+      shape: of the result.
+
+    Returns:
+      Integers from 0 to `most`.
+    """
+    loss_key, abundance_key, count_key = jax.random.split(key, 3)
+    counts = jnp.full(shape, most)
+    if coverage is not None:
+        deviation = jax.random.normal(abundance_key, (*shape, 1))
+        sigma = jnp.asarray(spread)[..., None]
+        mean = jnp.asarray(coverage)[..., None] * jnp.exp(sigma * deviation - sigma**2 / 2)
+        # Inverting the first few terms needs no loop, unlike `jax.random.poisson`.
+        at_most = jnp.cumsum(poisson.pmf(jnp.arange(most), mean), axis=-1)
+        counts = (jax.random.uniform(count_key, (*shape, 1)) >= at_most).sum(-1)
+    return jnp.where(jax.random.uniform(loss_key, shape) < dropout, 0, counts)
+
+
+def first_reads(reads: Read, count: ArrayLike) -> Read:
+    """Blanks all but the first `count` of one strand's [num_reads, read_length] reads."""
+    present = (jnp.arange(len(reads.bases)) < count)[:, None]
+    return Read(jnp.where(present, reads.bases, PAD), jnp.where(present, reads.origin, -1))
+
+
+@jax.custom_jvp
+def with_gradient(strand: Array, reads: Read) -> Array:
+    """The reads' bases as floats, each of which passes its gradient to where it came from.
+
+    Inserted bases and padding pass none.
+
+    Args:
+      strand: [length] the bases that were sequenced, as floats.
+      reads: any number of its reads.
+    """
+    return reads.bases.astype(strand.dtype)
+
+
+@with_gradient.defjvp
+def _follow_origins(
+    primals: tuple[Array, Read], tangents: tuple[Array, Read]
+) -> tuple[Array, Array]:
+    origin = primals[1].origin
+    return with_gradient(*primals), jnp.where(origin >= 0, tangents[0][origin], 0)
 
 
 def sequence(

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from rapidfuzz.distance import Levenshtein
 
-from semai_jax.dna.channel import PAPER_MIX, ErrorMix, sequence, transmit
+from semai_jax.dna.channel import PAPER_MIX, ErrorMix, count_reads, sequence, transmit
 
 LENGTH, READS = 256, 2000
 STRAND = np.random.default_rng(0).integers(1, 5, LENGTH, np.uint8)
@@ -92,3 +92,13 @@ def test_bursts_lengthen_errors_and_keep_their_rates():
         opens = errors[:, 1:-1] & ~errors[:, :-2]
         # Separate errors also meet by chance.
         assert 0.14 < (opens & errors[:, 2:]).sum() / opens.sum() < 0.19
+
+
+def test_read_counts_are_those_of_numpys_poisson_lognormal():
+    count, random = 100_000, np.random.default_rng(0)
+    draw = jax.jit(lambda *rates: count_reads(jax.random.key(0), 8, *rates, shape=(count,)))
+    for coverage, spread, dropout in (3.0, 0.0, 0.0), (5.0, 1.0, 0.2), (500.0, 0.3, 0.6):
+        expected = random.poisson(coverage * random.lognormal(-(spread**2) / 2, spread, count))
+        expected = expected.clip(max=8) * (random.random(count) >= dropout)
+        ours = np.bincount(draw(coverage, spread, dropout), minlength=9)
+        np.testing.assert_allclose(ours / count, np.bincount(expected) / count, atol=0.007)

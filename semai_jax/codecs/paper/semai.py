@@ -4,58 +4,17 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.typing import ArrayLike
 
 from semai_jax.codecs.paper.multi_stride import MultiStrideConv
 from semai_jax.codecs.paper.networks import SHRINK, Decoder, Encoder, PReLU
+from semai_jax.codecs.paper.reading import read_strand
 from semai_jax.codecs.paper.settings import ChannelSettings, CodecSettings, LossSettings
 from semai_jax.dna.bases import A, T
-from semai_jax.dna.channel import Read, sequence
 from semai_jax.dna.constraints import constraint_loss
-from semai_jax.dna.read_selection import screen
 
 
 def round_straight_through(values: Array) -> Array:
     return jnp.round(jax.lax.stop_gradient(values)) + (values - jax.lax.stop_gradient(values))
-
-
-def read_strand(
-    key: Array, strand: Array, error_rate: ArrayLike, channel: ChannelSettings
-) -> Array:
-    """Sequences one strand and chooses the reads to decode.
-
-    Each base of a read passes its gradient to the position that it came from. Inserted bases and
-    padding pass none.
-
-    Args:
-      key: a random key.
-      strand: [length] bases 1-4, as floats.
-      error_rate: may be traced; `channel.error_rate` is not used.
-      channel: the rest of the settings.
-
-    Returns:
-      [keep_reads, length] floats, with 0 past a read's end.
-    """
-    # Reads are independent, so the first few are a random choice.
-    count = channel.num_reads if channel.select == "mrs" else channel.keep_reads
-    reads = sequence(key, strand.astype(jnp.uint8), count, error_rate, channel.mix)
-    if channel.select == "mrs":
-        best = screen(reads.bases, channel.keep_reads, channel.kmer)
-        reads = Read(reads.bases[best], reads.origin[best])
-    return _with_gradient(strand, reads)
-
-
-@jax.custom_jvp
-def _with_gradient(strand: Array, reads: Read) -> Array:
-    return reads.bases.astype(strand.dtype)
-
-
-@_with_gradient.defjvp
-def _follow_origins(
-    primals: tuple[Array, Read], tangents: tuple[Array, Read]
-) -> tuple[Array, Array]:
-    origin = primals[1].origin
-    return _with_gradient(*primals), jnp.where(origin >= 0, tangents[0][origin], 0)
 
 
 class SemAI(nn.Module):

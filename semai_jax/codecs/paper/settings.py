@@ -70,13 +70,29 @@ class ChannelSettings(Settings):
     keep_reads: int = 4  # w.
     select: str = "mrs"  # Or "random".
     kmer: int = 7  # K.
+    dropout: float = 0.0  # The chance that a strand is lost outright.
+    coverage: float = 0.0  # The mean reads of a strand, of which v at most are used. 0 is v.
+    spread: float = 0.0  # The sigma of the strands' lognormal abundance.
+    bursts: float = 0.0  # The share of errors that span 2 to 4 bases.
+
+    @property
+    def mean_reads(self) -> float | None:
+        """None if every strand that is not lost gets exactly v reads, as in the paper."""
+        return self.coverage or (self.num_reads if self.spread else None)
 
     @property
     def mix(self) -> ErrorMix:
         return ErrorMix(self.substitution, self.insertion, self.deletion)
 
     def validate(self) -> None:
-        require(self.error_rate <= 1, f"channel.error_rate is a fraction, not {self.error_rate}")
+        for name in ("error_rate", "dropout", "bursts"):
+            value = getattr(self, name)
+            require(0 <= value <= 1, f"channel.{name} is a fraction from 0 to 1, not {value}")
+        require(
+            0 <= self.coverage < math.inf,
+            f"channel.coverage must be 0 or more, not {self.coverage}",
+        )
+        require(0 <= self.spread <= 3, f"channel.spread must be from 0 to 3, not {self.spread}")
         require(sum(self.mix) > 0, "channel.substitution, insertion and deletion are all 0")
         require(
             0 < self.keep_reads <= self.num_reads,

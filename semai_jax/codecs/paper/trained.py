@@ -9,11 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from semai_jax.codecs.paper.semai import SemAI, read_strand
+from semai_jax.codecs.paper.reading import all_reads, read_strand
+from semai_jax.codecs.paper.semai import SemAI
 from semai_jax.codecs.paper.settings import ChannelSettings, CodecSettings, LossSettings
 from semai_jax.codecs.paper.vaeu_qc import VaeuQc
 from semai_jax.dna.bases import Bases, T
-from semai_jax.dna.channel import sequence
 from semai_jax.errors import InputError, require, require_choice
 from semai_jax.files import PathLike
 from semai_jax.images.io import Pixels, as_pixels, resize
@@ -156,7 +156,7 @@ class Codec:
             if select == "consensus":  # It can use the bases that insertions push off the end.
                 longest = len(strand) + len(strand) // 4
                 padded = jnp.pad(strand, (0, longest - len(strand)))
-                return sequence(key, padded, channel.num_reads, error_rate, channel.mix).bases
+                return all_reads(key, padded, error_rate, channel)[0].bases
             return read_strand(key, strand, error_rate, channel)
 
         def read_tile(number: Array, tile: Array) -> Array:

@@ -5,7 +5,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from semai_jax.codecs.paper.semai import SemAI, read_strand
+from semai_jax.codecs.paper.reading import read_strand
+from semai_jax.codecs.paper.semai import SemAI
 from semai_jax.codecs.paper.settings import ChannelSettings, CodecSettings, LossSettings
 from semai_jax.codecs.paper.vaeu_qc import CODEWORDS
 from semai_jax.dna.bases import to_text
@@ -62,3 +63,21 @@ def test_the_quaternary_code_always_meets_the_constraints(count):
         text = to_text(np.concatenate(words))
         assert text.count("G") + text.count("C") == count
         assert max(len(list(run)) for _, run in itertools.groupby(text)) <= 2
+
+
+@pytest.mark.parametrize("select", ["mrs", "random"])
+def test_scarce_reads_take_turns_and_lost_strands_pass_no_gradient(select):
+    channel = ChannelSettings(select=select, coverage=2, dropout=0.25)
+
+    def read(key):
+        reads, pull_back = jax.vjp(lambda bases: read_strand(key, bases, 0.3, channel), STRAND)
+        return reads, pull_back(jnp.ones_like(reads))[0]
+
+    reads, gradients = map(np.asarray, jax.jit(jax.vmap(read))(jax.random.split(KEY, 2000)))
+    present = reads.any(2)
+    assert (present.all(1) == present.any(1)).all()
+    assert (gradients.any(1) == present.any(1)).all()
+    different = np.array([len(np.unique(each, axis=0)) for each in reads]) * present.any(1)
+    poisson = np.exp(-2) * np.array([1, 2, 2, 4 / 3])
+    expected = 0.75 * poisson + [0.25, 0, 0, 0]
+    np.testing.assert_allclose(np.bincount(different)[:4] / 2000, expected, atol=0.03)
