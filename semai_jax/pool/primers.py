@@ -1,9 +1,11 @@
 """The two fixed sequences that flank every oligo of a pool."""
 
 import contextlib
+import csv
 import dataclasses
 import re
 from collections.abc import Sequence
+from importlib import resources
 from typing import cast
 
 from rapidfuzz.distance import Levenshtein
@@ -55,6 +57,11 @@ class Primers:
         """What a read of the complementary strand starts and ends with."""
         return on_other_strand(self.right), on_other_strand(self.left)
 
+    @property
+    def as_ordered(self) -> tuple[str, str]:
+        """The forward and the reverse primer that a laboratory orders, each from 5' to 3'."""
+        return self.left, on_other_strand(self.right)
+
     def turned(self) -> "Primers":
         return Primers(*self.other_strand, may_mirror=self.may_mirror)
 
@@ -77,6 +84,25 @@ class Primers:
 
 # Pools already synthesised depend on these: never change them. docs/reads.md gives their design.
 DEFAULT = Primers("ACCGACCTTGCTAATGTGAG", "GTTGGTGTCAATCCACAAGC")
+
+
+def _designed_pairs() -> tuple[Primers, ...]:
+    table = resources.files("semai_jax.pool").joinpath("primer_pairs.csv").read_text()
+    rows = csv.DictReader(table.splitlines())
+    return tuple(Primers(row["forward"], on_other_strand(row["reverse"])) for row in rows)
+
+
+# For pools that share a tube. These never change either. docs/random-access.md gives their design.
+PAIRS: Sequence[Primers] = _designed_pairs()
+_NUMBERS = {
+    either: number for number, pair in enumerate(PAIRS, 1) for either in (pair, pair.turned())
+}
+
+
+def pair_number(primers: Primers) -> int | None:
+    """Which of PAIRS these are, on either strand, counted from 1."""
+    return _NUMBERS.get(primers)
+
 
 PrimersLike = Primers | str | Sequence[str] | None
 
