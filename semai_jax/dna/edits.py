@@ -37,6 +37,19 @@ def search_step(equal: Word, rises: Word, falls: Word, size: int) -> tuple[Word,
     return fewer << _ONE | ~(diagonal | more << _ONE), diagonal & more << _ONE, int(change)
 
 
+@inlined
+def nearest_match(bases: Bases, masks: NDArray[np.uint64], size: int) -> tuple[int, int]:
+    """The fewest edits that put a pattern among the bases, and where the first such match ends."""
+    rises, falls, edits = ~Word(0), Word(0), size
+    best, end = size, 0
+    for place in range(len(bases)):
+        rises, falls, change = search_step(masks[bases[place]], rises, falls, size)
+        edits += change
+        if edits < best:
+            best, end = edits, place + 1
+    return best, end
+
+
 @kernel
 def edit_distance(first: Bases, second: Bases, flipped: bool, limit: int) -> int:
     """Between two reads, over 64 diagonals (Hyyrö's banded form of Myers' algorithm).

@@ -19,7 +19,8 @@ from semai_jax.dna.ragged import Reads
 from semai_jax.errors import UsageError
 from semai_jax.pool.format import oligo
 from semai_jax.pool.format.runlimit import MAX_RUN
-from semai_jax.pool.primers import Primers
+from semai_jax.pool.primers import Primers, pair_number
+from semai_jax.pool.writing.mispriming import could_misprime
 
 GC_PERCENT = (45, 55)
 _TRIALS = 2048
@@ -79,6 +80,9 @@ def passes(inserts: Bases, primers: Primers) -> NDArray[np.bool_]:
     good &= ~_joins_a_long_run(right, inserts[:, ::-1][:, :MAX_RUN])
     for primer in (primers.left, primers.right, *primers.other_strand):
         good &= primer_distance(inserts, primer) > primer_clearance(primer)
+    if pair_number(primers):  # Such a pool may share its tube with those of all the other pairs.
+        lefts, rights = (np.tile(primer, (good.sum(), 1)) for primer in (left, right))
+        good[good] = ~could_misprime(np.hstack([lefts, inserts[good], rights]), primers)
     return good
 
 
