@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from semai_jax.dna.ragged import Reads
+from semai_jax.dna.ragged import Indices, Reads
 from semai_jax.pool.decoding.heads import Trust
 from semai_jax.pool.decoding.inserts import take_in_clusters
 from semai_jax.pool.decoding.ledger import Ledger, UnreadablePool
@@ -26,6 +26,7 @@ class DecodedPool(NamedTuple):
     entries: list[RecoveredEntry]
     report: PoolReport
     oligos_intact: int  # Those with a read that has no errors.
+    addresses_found: Indices  # Of the oligos after the head that the reads gave.
 
 
 class Decoded(NamedTuple):
@@ -113,6 +114,7 @@ def result(ledger: Ledger, undecoded: Reads) -> Decoded:
             entries=pool.entries(),
             report=summarise(pool, ledger, undecoded),
             oligos_intact=int(np.count_nonzero(pool.has_exact_read)),
+            addresses_found=np.flatnonzero(pool.trust[pool.description.streams[0].span :]),
         )
         for pool in sorted(ledger.pools, key=lambda pool: pool.identity)
     ]
