@@ -1,164 +1,233 @@
-"""The `layered` codec's entries: sharing nucleotides among a pool's photos, and opening them."""
+"""The `layered` codec's entries: meeting a rate, a PSNR or a count of oligos, and opening them."""
 
-import bisect
 import dataclasses
 import logging
 import math
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from tqdm import tqdm
 
+from semai_jax.archive.allocation import Budget, cost
 from semai_jax.archive.names import printable
-from semai_jax.archive.photos import Keeper, Kept, Packed, Photo
+from semai_jax.archive.photo_forms import NAME, Forms
+from semai_jax.archive.photos import Keeper, Packed, Photo
 from semai_jax.archive.restored import Restored
-from semai_jax.codecs.photo import layered
+from semai_jax.archive.sharing import Sharing
+from semai_jax.archive.sources import Source
+from semai_jax.codecs.photo import av1, layered, previews
 from semai_jax.codecs.photo.layered import Detail, Preview, from_bytes, to_bytes
-from semai_jax.codecs.photo.layered_encoder import Encoded, Encoder
-from semai_jax.defaults import DEFAULT_RATE, MAX_LOSS
-from semai_jax.errors import UnknownFormError, UsageError
-from semai_jax.images.io import to_png
+from semai_jax.defaults import DEFAULT_RATE
+from semai_jax.errors import InputError, UnknownFormError, UsageError, require
+from semai_jax.images.io import read_draft, read_header, to_png
 from semai_jax.pool.decoding.recovery import RecoveredEntry
-from semai_jax.pool.format.description import MAX_BYTES
-from semai_jax.pool.writing.plan import Entry, Layout, Part, PartSize, added_nucleotides
+from semai_jax.pool.writing.plan import Entry, Layout
+
+__all__ = ["NAME", "Packer", "open_stand_in", "stand_in", "unpack"]
 
 _log = logging.getLogger(__name__)
 
-NAME = "layered"
-GOOD_PSNR = 35.0  # For pictures too small for the default rate.
+GOOD_PSNR = 35.0  # For pictures that the rate cannot serve.
+PREVIEW_MARK = "PREVIEW ONLY: enlarged from a small copy, as the picture itself was not recovered."
 
 _BYTES_PER_NUCLEOTIDE = 0.22  # In a large pool, before parity.
 _SMALL_PIXELS = 512**2  # No larger picture is let off the default rate.
-_PREVIEW_SHARE = 0.0205  # Of a photo's bytes: about 22 dB at the default rate.
-_FIXED_PIXELS = 4096  # Added to each photo's claim on the budget, for its headers.
-_SLACK = 0.06  # How far a photo may miss its share, if the photos after it can make that up.
-
-Sizes = list[tuple[int, int]]  # The bytes of each photo's preview and detail.
+_LEAST_STAND_IN = 150  # Bytes. Fewer give only a smear.
+_MOST_PIXELS_A_BYTE = 100  # A file with more is no photo, and is slow to decode for its size.
 
 
 @dataclasses.dataclass
 class Packer:
-    """Encodes the photos of one pool. Its other entries are not charged to their rate."""
+    """Encodes the photos of one pool. Its other entries are not charged to their rate.
+
+    `exact` gives a picture's bit-for-bit entry, which is chosen wherever it is no dearer.
+    """
 
     photos: Sequence[Photo]
     keeper: Keeper
     others: Sequence[Entry]
     layout: Layout
     loss: float
+    exact: Callable[[Photo], Entry] | None = None
 
-    def __post_init__(self) -> None:
-        self._pixels = sum(photo.pixels for photo in self.photos)
-        # Previews come back from 63% of the oligos that the detail needs: a 43% loss by default.
-        self._losses = min(1 - 0.63 * (1 - self.loss), MAX_LOSS), self.loss
-        # The largest photo comes last, to use up what is left.
-        self._order = sorted(range(len(self.photos)), key=lambda number: self.photos[number].pixels)
-        self._empty = [(0, 0)] * len(self.photos)
+    def pack(
+        self, rate: float | None, psnr: float | None, oligos: int | None = None
+    ) -> Iterator[Packed]:
+        """Yields one photo at a time. One may come again, lossy or exact, and the last counts.
 
-    def pack(self, rate: float | None, psnr: float | None) -> Iterator[Packed]:
-        """Yields one photo at a time. If they overrun the rate, each comes again, smaller."""
-        if psnr:
-            yield from self._at_psnr(psnr)
-            return
-        room = self._room(rate or DEFAULT_RATE, self._empty)
-        useful = room / (DEFAULT_RATE * self._pixels * _BYTES_PER_NUCLEOTIDE * (1 - self.loss))
-        if not rate and useful < 1 / 3 and self._pixels <= _SMALL_PIXELS * len(self.photos):
-            yield from self._at_psnr(GOOD_PSNR)
+        Args:
+          rate: the most nucleotides per pixel. With no limit at all, it is the default.
+          psnr: instead of a rate, what each photo is to reach.
+          oligos: the most that the whole pool may have. Without a `psnr`, the photos fill them.
+        """
+        budget = Budget(rate, oligos, sum(p.pixels for p in self.photos), self.others, self.layout)
+        done: set[int] = set()
+        with tqdm(
+            desc="encoding", total=len(self.photos), unit="photo", leave=False, disable=None
+        ) as bar:
+
+            def tick(level: int) -> None:
+                bar.set_postfix_str(f"trying level {level}")
+
+            forms = {
+                number: Forms(number, photo, self.keeper, self.loss, self.exact, tick)
+                for number, photo in sorted(enumerate(self.photos), key=lambda pair: pair[1].pixels)
+            }
+            if psnr:
+                packing = self._at_psnr(forms, budget, psnr)
+            elif rate or oligos is not None:
+                packing = _within(forms, budget, may_refuse=not self.others)
+            else:
+                packing = self._by_default(forms, dataclasses.replace(budget, rate=DEFAULT_RATE))
+            for packed in packing:
+                done.add(packed.number)
+                bar.update(len(done) - bar.n)
+                yield packed
+
+    def _by_default(self, forms: dict[int, Forms], budget: Budget) -> Iterator[Packed]:
+        room = budget.room(_blank(forms), 0)
+        useful = room / (DEFAULT_RATE * budget.pixels * _BYTES_PER_NUCLEOTIDE * (1 - self.loss))
+        if useful < 1 / 3 and budget.pixels <= _SMALL_PIXELS * len(forms):
+            yield from map(_good, forms.values())
             _log.warning(
                 f"{DEFAULT_RATE} nucleotides per pixel would not cover the pool's fixed cost for "
                 f"so few pixels, so this is the smallest pool that gives {GOOD_PSNR:g} dB"
             )
             return
-        if not rate and useful < 1 / 2:
+        if useful < 1 / 2:
             _log.info("most of this pool is overhead; --psnr asks for a better picture")
-        yield from self._at_rate(rate or DEFAULT_RATE, room)
+        yield from _within(forms, budget, may_refuse=False)
 
-    def _at_psnr(self, target: float) -> Iterator[Packed]:
+    def _at_psnr(self, forms: dict[int, Forms], budget: Budget, target: float) -> Iterator[Packed]:
         """Each photo as small as gives the target."""
-        for number, kept, encoder in self._encoders():
-            result = encoder.reaching(target)
-            if (best := encoder.psnr(result.picture)) < target:
-                raise UsageError(
-                    f"{printable(kept.name)} reaches at most {math.floor(best * 10) / 10} dB; "
-                    "lower --psnr, or keep it exactly with --codec raw"
-                )
-            preview = encoder.preview(round(_PREVIEW_SHARE * len(to_bytes(result.detail))))
-            yield self._packed(number, kept, preview, result)
-
-    def _at_rate(self, rate: float, room: int) -> Iterator[Packed]:
-        if room > 0:
-            sizes = yield from self._share_out(rate, self._empty, _PREVIEW_SHARE * room)
-            if self._rate_of(sizes) <= rate:
-                return
-        # Some photo cannot shrink to its share, so each first gets the least that it can take.
-        sizes = list(self._empty)
-        for number, _, encoder in self._encoders():
-            sizes[number] = len(to_bytes(encoder.preview(0))), len(to_bytes(encoder.smallest()))
-        if self._rate_of(sizes) <= rate:
-            sizes = yield from self._share_out(rate, sizes, 0.0)
-        if (least := self._rate_of(sizes)) > rate:
-            scale = 10 ** (2 - math.floor(math.log10(least)))
-            raise UsageError(
-                f"a rate of {rate:g} is too low for the pool's fixed cost and these pictures at "
-                "their coarsest, with any transparency and colour profiles; "
-                f"the minimum is {math.ceil(least * scale) / scale:g} nucleotides per pixel"
-            )
-
-    def _share_out(
-        self, rate: float, floors: Sizes, for_previews: float
-    ) -> Generator[Packed, None, Sizes]:
-        """Encodes each photo to its share of what is left, so that unused bytes pass on."""
-        claims = [photo.pixels + _FIXED_PIXELS for photo in self.photos]
-        unmet = sum(claims)
-        allowed = [int(for_previews / unmet * claim) for claim in claims]
-        sizes = [(floor[0] + more, floor[1]) for floor, more in zip(floors, allowed, strict=True)]
-        for done, (number, kept, encoder) in enumerate(self._encoders()):
-            preview = encoder.preview(allowed[number])
-            floor, waiting = floors[number][1], len(claims) - done
-            sizes[number] = len(to_bytes(preview)), floor
-            if not done or waiting.bit_count() == 1:  # Planning is slow, so it is not done for all.
-                room = self._room(rate, sizes)
-            slack = _SLACK if waiting > 1 and for_previews else 0.0
-            result = encoder.within(floor + room * claims[number] // unmet, slack)
-            sizes[number] = len(to_bytes(preview)), len(to_bytes(result.detail))
-            room -= sizes[number][1] - floor
-            unmet -= claims[number]
-            yield self._packed(number, kept, preview, result)
-        return sizes
-
-    def _rate_of(self, sizes: Sizes) -> float:
         entries = []
-        for (source, facts), layers in zip(self.photos, sizes, strict=True):
-            parts = list(map(PartSize, layers, self._losses))
-            entries.append(Entry(source.name, NAME, to_bytes(facts), parts))
-        return added_nucleotides(entries, self.others, self.layout) / self._pixels
+        for each in forms.values():
+            packed, best = each.reaching(target)
+            if best >= target:
+                packed = each.or_exact(packed)
+            else:
+                short = f"{_name(each)} reaches at most {math.floor(best * 10) / 10} dB"
+                if exact := each.exact(math.inf):
+                    packed = exact
+                    _log.warning("%s as a lossy copy, so it is kept exact", short)
+                elif len(forms) > 1 or self.others:
+                    _log.warning("%s, and is stored so; --exact keeps it, metadata and all", short)
+                else:
+                    raise UsageError(f"{short}; lower --psnr, or keep it exactly with --exact")
+            entries.append(packed.entry)
+            yield packed
+        _refuse_too_few(budget, entries, f"at {target:g} dB")
 
-    def _room(self, rate: float, sizes: Sizes) -> int:
-        """The most bytes that the details can grow by within the rate; -1 if they are over it."""
-        last, grown = self._order[-1], list(sizes)
-        preview, detail = sizes[last]
 
-        def over(extra: int) -> bool:
-            grown[last] = preview, detail + extra
-            return self._rate_of(grown) > rate
+def _within(forms: dict[int, Forms], budget: Budget, may_refuse: bool) -> Iterator[Packed]:
+    """The best that the budget allows. Photos that put the rate out of reach are let off it."""
+    blank = _blank(forms)
+    if budget.allows(blank.values()) and (yield from Sharing(forms, blank, budget, False).run()):
+        return
+    # Some photo cannot shrink to its share, so each first gets the least that it can take.
+    floors = {}
+    for number, each in forms.items():
+        packed = each.smallest()
+        floors[number] = packed.entry
+        yield packed
+    _refuse_too_few(budget, list(floors.values()), "with the pictures at their coarsest")
+    if not budget.allows(floors.values()):
+        yield from _with_some_let_off(forms, floors, budget, may_refuse)
+        return
+    for strict in (False, True):
+        if (yield from Sharing(forms, floors, budget, strict).run()):
+            return
+    yield from (each.smallest() for each in forms.values())
 
-        held = sum(map(sum, sizes)) + sum(p.size for entry in self.others for p in entry.parts)
-        most = int(min(rate * self._pixels / 4, 4 * self._pixels + 2**16, (MAX_BYTES - held) / 2))
-        return bisect.bisect_left(range(most), True, key=over) - 1
 
-    def _encoders(self) -> Iterator[tuple[int, Kept, Encoder]]:
-        """One photo in memory at a time."""
-        bar = tqdm(self._order, "encoding", unit="photo", leave=False, disable=None)
+def _with_some_let_off(
+    forms: dict[int, Forms], floors: dict[int, Entry], budget: Budget, may_refuse: bool
+) -> Iterator[Packed]:
+    """Takes the dearest photos out of the rate, until the others can meet it."""
+    dearest_last = sorted(forms, key=lambda n: cost(floors[n]) / forms[n].photo.pixels)
+    rest = dict(floors)
+    let_off: dict[int, Entry] = {}
 
-        def tick(level: int) -> None:
-            bar.set_postfix_str(f"trying level {level}")
+    def for_the_rest() -> Budget:
+        pixels = sum(forms[number].photo.pixels for number in rest)
+        return dataclasses.replace(
+            budget, pixels=pixels, others=[*budget.others, *let_off.values()]
+        )
 
-        for number in bar:
-            kept = self.keeper(self.photos[number])
-            yield number, kept, Encoder(kept.picture, kept.scored, tick)
+    while rest and not for_the_rest().allows(rest.values()):
+        number = dearest_last.pop()
+        let_off[number] = rest.pop(number)
+    if may_refuse and not rest:
+        least = budget.rate_of(floors.values())
+        scale = 10 ** (2 - math.floor(math.log10(least)))
+        names = [_name(forms[number]) for number in let_off]
+        raise UsageError(
+            f"a rate of {budget.rate:g} is too low for the pool's fixed cost and "
+            f"{', '.join(names[:3])}{', ...' if names[3:] else ''} at the coarsest level; "
+            f"the minimum is {math.ceil(least * scale) / scale:g} nucleotides per pixel, "
+            "or give --psnr instead"
+        )
+    for number in let_off:
+        packed, how = _good(forms[number]), f"stored for {GOOD_PSNR:g} dB"
+        entries = floors | let_off | {number: packed.entry}
+        if budget.oligos is not None and budget.oligos_of(entries.values()) > budget.oligos:
+            packed, how = forms[number].smallest(), "stored at the coarsest level"
+        let_off[number] = packed.entry
+        _log.warning(
+            "%s cannot meet a rate of %g, so it is %s and the pool is over that rate",
+            _name(forms[number]),
+            budget.rate,
+            how if packed.score else "kept exact",
+        )
+        yield packed
+    if rest:
+        yield from _within({n: forms[n] for n in forms if n in rest}, for_the_rest(), False)
 
-    def _packed(self, number: int, kept: Kept, preview: Preview, result: Encoded) -> Packed:
-        parts = map(Part, (to_bytes(preview), to_bytes(result.detail)), self._losses)
-        entry = Entry(kept.name, NAME, to_bytes(self.photos[number].facts), list(parts))
-        return Packed(number, entry, kept.score(result.picture), result.picture)
+
+def _good(forms: Forms) -> Packed:
+    return forms.or_exact(forms.reaching(GOOD_PSNR)[0])
+
+
+def _blank(forms: dict[int, Forms]) -> dict[int, Entry]:
+    return {number: each.sized(0, 0) for number, each in forms.items()}
+
+
+def _name(forms: Forms) -> str:
+    return printable(forms.photo.source.name)
+
+
+def _refuse_too_few(budget: Budget, entries: Sequence[Entry], how: str) -> None:
+    if budget.oligos is not None:
+        needed = budget.oligos_of(entries)
+        message = f"these files need {needed:,} oligos {how}, and --oligos is {budget.oligos:,}"
+        require(needed <= budget.oligos, message)
+
+
+def stand_in(source: Source, budget_bytes: int) -> tuple[bytes, bytes] | None:
+    """The settings and preview, within the budget together, for a picture that is stored exactly.
+
+    None if the file is no picture that we can show, or if the budget is too small to be useful.
+    """
+    path = source.path
+    if budget_bytes < _LEAST_STAND_IN or not path.is_file():
+        return None
+    try:
+        header = read_header(path)
+        if header.unshowable or header.pixels > _MOST_PIXELS_A_BYTE * path.stat().st_size:
+            return None
+        picture, (height, width) = read_draft(path, previews.quick_pixels(budget_bytes))
+        if not av1.fits(height, width):
+            return None
+        settings = to_bytes(layered.Facts(height, width, layered.facts_of(picture).taken))
+        preview = previews.quick(picture, budget_bytes - len(settings))
+    except InputError:  # The file itself is stored all the same.
+        return None
+    return None if preview is None else (settings, to_bytes(preview))
+
+
+def open_stand_in(settings: bytes, preview: bytes) -> bytes:
+    """A PNG file at the picture's full size, which says that it is only a preview."""
+    picture = layered.decode_preview(layered.read_facts(settings), from_bytes(Preview, preview))
+    return to_png(picture, comment=PREVIEW_MARK)
 
 
 def unpack(entry: RecoveredEntry, *, avif: bool = False) -> Restored:
@@ -174,6 +243,6 @@ def unpack(entry: RecoveredEntry, *, avif: bool = False) -> Restored:
         plain = [layered.to_avif(facts, layer)] if avif else []
         return Restored([to_png(picture), *plain], note)
     if preview is not None:
-        picture = layered.decode_preview(facts, from_bytes(Preview, preview))
-        return Restored([to_png(picture)], "PREVIEW ONLY, without the detail", whole=False)
+        png = open_stand_in(entry.settings, preview)
+        return Restored([png], "PREVIEW ONLY, without the detail", whole=False)
     return Restored([])

@@ -6,7 +6,7 @@ import functools
 import logging
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from semai_jax.files import PathLike
 from semai_jax.images.datasets import list_pictures
 from semai_jax.images.io import Mask, Picture, read_header, read_picture
 from semai_jax.images.painting import coarsen_around
-from semai_jax.images.quality import psnr, ssim
+from semai_jax.images.quality import View
 from semai_jax.pool.writing.plan import Entry
 
 _log = logging.getLogger(__name__)
@@ -28,6 +28,8 @@ _log = logging.getLogger(__name__)
 class Photo(NamedTuple):
     source: Source
     facts: layered.Facts
+    left_out: tuple[str, ...] = ()  # What the file holds and a lossy copy does not.
+    may_hold_location: bool = False
 
     @property
     def pixels(self) -> int:
@@ -36,7 +38,7 @@ class Photo(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class StoredPhoto:
-    """What `retrieve` will give, scored against the original's visible pixels."""
+    """What `retrieve` will give, scored as a viewer shows the original's visible pixels."""
 
     name: str
     width: int
@@ -46,6 +48,7 @@ class StoredPhoto:
     ssim: float
     subject_psnr: float | None  # If there is a mask.
     subject_share: float | None  # Of the pixels.
+    left_out: list[str] = dataclasses.field(default_factory=list)  # Such as "location".
 
     def __str__(self) -> str:
         subject = ""
@@ -65,8 +68,8 @@ class Packed(NamedTuple):
 
     number: int  # Among the pool's photos.
     entry: Entry
-    score: StoredPhoto
-    decoded: Picture
+    score: StoredPhoto | Any  # These two are None if it is kept exact.
+    decoded: Picture | Any
 
 
 class Kept(NamedTuple):
@@ -77,6 +80,7 @@ class Kept(NamedTuple):
     original: Picture  # Less its background, if only the subject is kept.
     picture: Picture  # What the codec is given.
     subject: Mask | None
+    left_out: tuple[str, ...] = ()
 
     @property
     def scored(self) -> Mask | None:
@@ -97,20 +101,19 @@ class Kept(NamedTuple):
         return self._replace(original=flat(self.original), picture=flat(self.picture))
 
     def score(self, decoded: Picture) -> StoredPhoto:
-        colour, visible, subject = self.original.colour, _visible(self.original), self.subject
-        # The black under hidden pixels is kept out of the windows that SSIM compares.
-        shown = decoded.colour
-        if visible is not None:
-            shown = np.where(visible[..., None], shown, colour)
+        original, copy = View(self.original), View(decoded)
+        visible, subject = _visible(self.original), self.subject
+        height, width, _ = self.original.colour.shape
         return StoredPhoto(
             name=printable(self.name),
-            width=colour.shape[1],
-            height=colour.shape[0],
+            width=width,
+            height=height,
             keep=self.keep,
-            psnr=psnr(colour, decoded.colour, visible),
-            ssim=ssim(colour, shown, visible),
-            subject_psnr=None if subject is None else psnr(colour, decoded.colour, subject),
+            psnr=original.psnr(copy, visible),
+            ssim=original.ssim(copy, visible),
+            subject_psnr=None if subject is None else original.psnr(copy, subject),
             subject_share=None if subject is None else float(subject.mean()),
+            left_out=list(self.left_out),
         )
 
 
@@ -120,6 +123,7 @@ class Keeper:
 
     keep: str
     masks: dict[Path, Path]  # The user's own, by the photo's path; empty to find the subjects.
+    _warned: set[str] = dataclasses.field(default_factory=set, init=False)
 
     def __call__(self, photo: Photo) -> Kept:
         name, picture = photo.source.name, read_picture(photo.source.path)
@@ -127,16 +131,17 @@ class Keeper:
         if subject is not None and picture.alpha is not None:
             subject = subject & (picture.alpha > 0)
         if subject is None or not subject.any():
-            if self.keep != "all":
+            if self.keep != "all" and name not in self._warned:  # A photo may be read twice.
+                self._warned.add(name)
                 _log.warning("%s has no clear subject, so it is kept whole", printable(name))
-            return Kept(name, "all", picture, picture, None)
+            return Kept(name, "all", picture, picture, None, photo.left_out)
         kept = picture
         if self.keep == "subject":
             alpha = subject * (np.uint8(255) if picture.alpha is None else picture.alpha)
             picture = kept = dataclasses.replace(picture, alpha=alpha)
         elif self.keep == "focus":
             kept = dataclasses.replace(picture, colour=coarsen_around(picture.colour, subject))
-        return Kept(name, self.keep, picture, kept, subject)
+        return Kept(name, self.keep, picture, kept, subject, photo.left_out)
 
     def _subject(self, photo: Photo, picture: Picture) -> Mask | None:
         if self.masks:
@@ -198,6 +203,8 @@ def as_photo(source: Source) -> Photo:
     header = read_header(path)
     if header.frames > 1:
         raise InputError(f"{path} has {header.frames} frames")
+    if header.unshowable:
+        raise InputError(f"{path} has {header.unshowable}")
     if header.deep:
         raise InputError(f"{path} has more than 8 bits a sample")
     facts = layered.facts_of(read_picture(path))

@@ -14,7 +14,16 @@ from typing import IO
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from PIL import ExifTags, Image, ImageCms, ImageFile, JpegImagePlugin, TiffImagePlugin, features
+from PIL import (
+    ExifTags,
+    Image,
+    ImageCms,
+    ImageFile,
+    JpegImagePlugin,
+    PngImagePlugin,
+    TiffImagePlugin,
+    features,
+)
 from PIL.ImageOps import exif_transpose
 
 from semai_jax.errors import InputError, require
@@ -48,6 +57,13 @@ class Picture:
             image = Image.composite(image, white, Image.fromarray(self.alpha))
         return np.asarray(image)
 
+    def srgb(self) -> Pixels:
+        """The colours as a viewer shows them, with no background. Grey stays one channel."""
+        if not self.profile:
+            return self.colour
+        shown = _to_srgb(to_image(self.colour), self.profile)
+        return np.atleast_3d(np.asarray(shown.convert("L") if self.colour.shape[2] == 1 else shown))
+
     def save_options(self) -> dict[str, bytes]:
         """The profile and date, as arguments for Pillow's `save`."""
         options = {"icc_profile": self.profile} if self.profile else {}
@@ -66,6 +82,7 @@ class Header:
     pixels: int
     frames: int
     deep: bool  # More than 8 bits a sample.
+    unshowable: str = ""  # What it has that we cannot show as a viewer would, such as HDR.
 
 
 def read_header(path: PathLike) -> Header:
@@ -105,6 +122,21 @@ def read_picture(path: PathLike, *, at_least: int | None = None) -> Picture:
             profile=profile if profile and _changes_colours(profile, image.mode) else None,
             taken=taken,
         )
+
+
+def read_draft(path: PathLike, pixels: int) -> tuple[Picture, tuple[int, int]]:
+    """Quickly, a copy with no fewer than these pixels, and the full height and width."""
+    with _opened(path) as file:
+        longer, shorter = max(file.size), min(file.size)
+    picture = read_picture(path, at_least=int((pixels * shorter / longer) ** 0.5) + 1)
+    height, width, _ = picture.colour.shape
+    return picture, (longer, shorter) if height > width else (shorter, longer)
+
+
+def on_background(colour: Pixels, alpha: NDArray[np.uint8], level: int) -> Pixels:
+    image = to_image(colour)
+    behind = Image.new(image.mode, image.size, (level,) * colour.shape[2])
+    return np.atleast_3d(np.asarray(Image.composite(image, behind, Image.fromarray(alpha))))
 
 
 def read_rgb(path: PathLike) -> Pixels:
@@ -154,10 +186,13 @@ def resize(
     return np.asarray(image).reshape(height, width, *pixels.shape[2:])
 
 
-def to_png(picture: Picture) -> bytes:
+def to_png(picture: Picture, *, comment: str = "") -> bytes:
     pixels = picture.colour if picture.alpha is None else np.dstack([picture.colour, picture.alpha])
     file = io.BytesIO()
-    to_image(pixels).save(file, "PNG", compress_level=3, **picture.save_options())
+    texts = PngImagePlugin.PngInfo()
+    if comment:
+        texts.add_text("Comment", comment)
+    to_image(pixels).save(file, "PNG", compress_level=3, pnginfo=texts, **picture.save_options())
     return file.getvalue()
 
 

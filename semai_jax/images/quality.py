@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from semai_jax.images.io import Pixels
+from semai_jax.images.io import Mask, Picture, Pixels, on_background
 
 MAX_PSNR = 100.0  # Stands for "identical", so that means and JSON stay finite.
 _WINDOW = 11
@@ -48,3 +48,24 @@ def ssim(original: Pixels, copy: Pixels, mask: NDArray[np.bool_] | None = None) 
         )
         total += scores[_EDGE:-_EDGE, _EDGE:-_EDGE][mask[top : top + _BAND]].sum(dtype=np.float64)
     return float(total / original.shape[2] / mask.sum()) if mask.any() else 1.0
+
+
+class View:
+    """A picture as a viewer shows it, to score a copy that has the same wholly clear pixels.
+
+    Colours are in sRGB. A viewer's background is unknown, so a picture with transparency is scored
+    on black and on white, and the worse counts.
+    """
+
+    def __init__(self, picture: Picture) -> None:
+        colour, alpha = picture.srgb(), picture.alpha
+        self.shown = [colour]
+        if alpha is not None:
+            soft = ((alpha > 0) & (alpha < 255)).any()  # Otherwise the background hides no error.
+            self.shown = [on_background(colour, alpha, level) for level in (0, 255)[: 1 + soft]]
+
+    def psnr(self, copy: "View", mask: Mask | None = None) -> float:
+        return min(psnr(*pair, mask) for pair in zip(self.shown, copy.shown, strict=False))
+
+    def ssim(self, copy: "View", mask: Mask | None = None) -> float:
+        return min(ssim(*pair, mask) for pair in zip(self.shown, copy.shown, strict=False))

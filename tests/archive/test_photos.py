@@ -325,7 +325,9 @@ def test_no_photo_comes_back_under_anothers_name(semai, cat):
         assert Image.open(f"back/{name}").width == side
 
 
-def test_costly_transparency_does_not_lift_the_default_rate(semai, cat):
+def test_costly_transparency_does_not_lift_a_rate_in_silence(semai, cat):
     dither = np.random.default_rng(0).integers(0, 2, cat.shape[:2], np.uint8) * 255
     Image.fromarray(np.dstack([cat, dither])).save("dithered.png")
-    assert "the minimum is" in semai("store dithered.png --out pool.fasta", 2)
+    assert "the minimum is" in semai("store dithered.png --out pool.fasta --rate 0.25", 2)
+    said = semai("store dithered.png --out pool.fasta --codec layered")
+    assert "dithered.png cannot meet a rate of 0.25" in said

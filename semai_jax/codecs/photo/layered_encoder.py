@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from semai_jax.codecs.photo import av1, layered, outline
+from semai_jax.codecs.photo import av1, layered, outline, previews
 from semai_jax.codecs.photo.layered import FULL_STRENGTH, Detail, Preview
 from semai_jax.images.io import Mask, Picture, Pixels
 from semai_jax.images.painting import fade_hidden
-from semai_jax.images.quality import psnr
+from semai_jax.images.quality import View, psnr
 from semai_jax.runtime import cores
 
 # The encoder's speed, by the picture's pixels. Slower is better, and only the wait limits it.
@@ -24,7 +24,9 @@ _PSNR_STEP = 0.27  # and to the PSNR.
 _BLEND_STEP = 0.17  # The blend that saves as much as one level.
 _QUICK_PIXELS = 4_000_000  # Larger pictures take too long for that.
 _PREVIEW_LEVEL = 59  # A larger copy at a coarse level beats a smaller one at a fine level.
-_SMALLEST_PREVIEW = 8
+_TINY_PIXELS = 2**16  # Encoding these takes next to no time.
+
+Trials = dict[tuple[int, int], Detail]  # By level and speed.
 
 
 class Encoded(NamedTuple):
@@ -40,16 +42,17 @@ class Encoder:
       picture: what to store.
       scored: the pixels that a PSNR counts; None for all.
       tick: called with the level before each encoding.
+      trials: the encodings so far, which another encoder of the same picture may start from.
     """
 
     picture: Picture
     scored: Mask | None = None
     tick: Callable[[int], object] = lambda level: None
+    trials: Trials = dataclasses.field(default_factory=dict)
 
     def __post_init__(self) -> None:
         colour, alpha = self.picture.colour, self.picture.alpha
         self._source = colour if alpha is None else fade_hidden(colour, alpha > 0)
-        self._tried: dict[tuple[int, int], Detail] = {}
         self._pixels = colour[..., 0].size
         self._speed = next(speed for most, speed in _SPEEDS.items() if self._pixels <= most)
 
@@ -59,12 +62,12 @@ class Encoder:
         With a `slack`, the first one found within that fraction of `size`, above or below.
         """
 
-        def spare(level: int, speed: int) -> float:
-            return _spare(size * (1 + slack), self._detail(level, speed))
+        def spare(level: int) -> float:
+            return _spare(size * (1 + slack), self._detail(level, self._speed))
 
-        level = _search(av1.LEVELS, functools.partial(spare, speed=_PROBE_SPEED), 36, close=2)
+        level = self._probed_level(size * (1 + slack))
         close = max(2 * slack / _SIZE_STEP, 1)
-        level = _search(av1.LEVELS, functools.partial(spare, speed=self._speed), level, close)
+        level = _search(av1.LEVELS, spare, level, close)
         detail = self._detail(level, self._speed)
         if not slack and level and self._pixels <= _QUICK_PIXELS:
             detail = self._filled(detail, size)
@@ -77,9 +80,9 @@ class Encoder:
         )
 
         def probed(level: int) -> float:
-            plain = av1.decode(self._detail(level, _PROBE_SPEED).colour)
+            plain = self._plain_psnr(self._detail(level, _PROBE_SPEED))
             # A slower encoding and the restorer add about this much.
-            return (psnr(self.picture.colour, plain, self.scored) + 0.6 - target) / _PSNR_STEP
+            return (plain + 0.6 - target) / _PSNR_STEP
 
         def spare(level: int) -> float:
             return (self.psnr(restored(level).picture) - target) / _PSNR_STEP
@@ -98,29 +101,26 @@ class Encoder:
                 return trial
         return best
 
-    def smallest(self) -> Detail:
-        return self._restored(self._detail(av1.LEVELS[-1], self._speed)).detail
+    def survey(self, size: int) -> list[tuple[int, float]]:
+        """The bytes and PSNR of the quick encodings with which `within` starts for this size."""
+        self._probed_level(size)
+        if self._pixels <= _TINY_PIXELS:  # These may be given many times their size.
+            self._detail(12, _PROBE_SPEED)
+        return [(len(layered.to_bytes(d)), self._plain_psnr(d)) for d in self.trials.values()]
+
+    def smallest(self) -> Encoded:
+        return self._restored(self._detail(av1.LEVELS[-1], self._speed))
 
     def psnr(self, decoded: Picture) -> float:
-        return psnr(self.picture.colour, decoded.colour, self.scored)
+        return self._view.psnr(View(decoded), self.scored)
 
     def preview(self, size: int) -> Preview:
         """A small copy, in about `size` bytes."""
-        colour, alpha = self._source, self.picture.alpha
-        if self.picture.profile:
-            colour = Picture(colour, profile=self.picture.profile).rgb()[..., : colour.shape[2]]
-        height, width, _ = colour.shape
+        source = dataclasses.replace(self.picture, colour=self._source)
 
         def shrunk(scale: float, level: int) -> Preview:
-            shape = [
-                max(round(side * scale), min(side, _SMALLEST_PREVIEW)) for side in (height, width)
-            ]
-            speed = 1 if math.prod(shape) < 50_000 else 4
-            stream = av1.encode(layered.rescale(colour, *shape), level, speed)
-            if alpha is None:
-                return Preview(stream, level)
-            clear = layered.rescale(alpha, *shape) < 128
-            return Preview(stream, level, outline.encode(clear) or b"\0")
+            small = previews.shrunk(source, scale)
+            return previews.encode(small, level, 1 if small.colour[..., 0].size < 50_000 else 4)
 
         def spare(preview: Preview) -> float:
             return math.log(max(size, 1) / len(layered.to_bytes(preview))) / _SIZE_STEP + 0.5
@@ -130,17 +130,34 @@ class Encoder:
         at_level = functools.cache(functools.partial(shrunk, scale))
         return at_level(_search(av1.LEVELS, lambda n: spare(at_level(n)), _PREVIEW_LEVEL, close=1))
 
+    def _probed_level(self, size: float) -> int:
+        def spare(level: int) -> float:
+            return _spare(size, self._detail(level, _PROBE_SPEED))
+
+        return _search(av1.LEVELS, spare, 36, close=2)
+
+    def _plain_psnr(self, detail: Detail) -> float:
+        """Without the restorer."""
+        return self.psnr(self._assembled(detail, av1.decode(detail.colour)))
+
+    def _assembled(self, detail: Detail, colour: Pixels) -> Picture:
+        return layered.assemble(layered.facts_of(self.picture), detail, colour)
+
+    @functools.cached_property
+    def _view(self) -> View:
+        return View(self.picture)
+
     def _filled(self, detail: Detail, size: int) -> Detail:
         """Spends the bytes that lie between this level and the next finer one."""
         best, decoded = detail, av1.decode(detail.colour)
-        score, spare = psnr(self.picture.colour, decoded, self.scored), _spare(size, detail)
+        score, spare = self.psnr(self._assembled(detail, decoded)), _spare(size, detail)
         blend = _BLEND_STEP * max(1.1 - spare, 0.1)
         for _ in range(2):
             if _spare(size, best) < 0.25:
                 break
             trial = self._blended(decoded, blend, detail.level - 1)
             spare = _spare(size, trial)
-            trial_score = psnr(self.picture.colour, av1.decode(trial.colour), self.scored)
+            trial_score = self._plain_psnr(trial)
             if spare >= 0 and trial_score > score:
                 best, score = trial, trial_score
             blend = min(max(blend + _BLEND_STEP * (0.1 - spare), 0), 1)
@@ -152,9 +169,9 @@ class Encoder:
         return self._encode(blended.astype(np.uint8), level, self._speed)
 
     def _detail(self, level: int, speed: int) -> Detail:
-        if (level, speed) not in self._tried:
-            self._tried[level, speed] = self._encode(self._source, level, speed)
-        return self._tried[level, speed]
+        if (level, speed) not in self.trials:
+            self.trials[level, speed] = self._encode(self._source, level, speed)
+        return self.trials[level, speed]
 
     def _encode(self, colour: Pixels, level: int, speed: int) -> Detail:
         self.tick(level)
@@ -195,7 +212,7 @@ class Encoder:
         better = restorer.corrected(colour, change, strength / FULL_STRENGTH)
         if psnr(original, better, self.scored) > psnr(original, colour, self.scored):
             detail, colour = detail._replace(strength=strength, restorer=name), better
-        return Encoded(detail, layered.assemble(layered.facts_of(self.picture), detail, colour))
+        return Encoded(detail, self._assembled(detail, colour))
 
 
 def _search(levels: range, spare: Callable[[int], float], guess: int, close: float) -> int:
