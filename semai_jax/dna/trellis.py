@@ -154,19 +154,22 @@ def _extend(
             return price
         return jnp.where((gc >= limits[0]) & (gc <= limits[1]), price, jnp.inf)
 
-    states = np.arange(4 * MAX_RUN, dtype=np.int32).reshape(MAX_RUN, 4, 1)
-    endings = _cheapest(list(zip(paths.cost, paths.gc, states, strict=True)))
+    states = jnp.arange(4 * MAX_RUN, dtype=jnp.int32).reshape(MAX_RUN, 4, 1)
+    runs: list[tuple[Array, ...]] = list(zip(paths.cost, paths.gc, states, strict=True))
+    if limits is None:  # Then only the cheapest run of each base can be the one to follow.
+        runs = [_cheapest(runs)]
     others = []
-    for base, (price, gc, state) in zip(_BASES, zip(*endings, strict=True), strict=True):
-        price = jnp.where(base == _BASES[:, None], jnp.inf, allowed(price, gc + _IS_GC))
-        others.append((price, gc + _IS_GC, state))
+    for (prices, counts, sources), base in itertools.product(runs, range(4)):
+        gc = counts[base] + _IS_GC
+        price = jnp.where(base + A == _BASES[:, None], jnp.inf, allowed(prices[base], gc))
+        others.append((price, gc, sources[base]))
     best, best_gc, source = _cheapest(others)
     longer_gc = [gc + _IS_GC for gc in paths.gc[:-1]]
-    prices = [best, *map(allowed, paths.cost[:-1], longer_gc)]
-    return _Paths([price + cost for price in prices], [best_gc, *longer_gc]), source
+    totals = [best, *map(allowed, paths.cost[:-1], longer_gc)]
+    return _Paths([price + cost for price in totals], [best_gc, *longer_gc]), source
 
 
-def _cheapest(options: list[tuple[Array, ...]]) -> tuple[Array, ...]:
+def _cheapest(options: Sequence[tuple[Array, ...]]) -> tuple[Array, ...]:
     """Chooses, element by element, the option whose first array is least."""
     best = options[0]
     for option in options[1:]:
