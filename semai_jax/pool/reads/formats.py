@@ -1,6 +1,5 @@
 """Telling a file's format from its content, and handing it to the right parser."""
 
-import codecs
 import itertools
 import re
 import shutil
@@ -18,7 +17,8 @@ from semai_jax.pool.reads.sequences import (
     sequence_records,
 )
 from semai_jax.pool.reads.tables import table_records
-from semai_jax.pool.reads.text import CutOff, NotReadsError, opening, plain_lines, unzipped
+from semai_jax.pool.reads.text import CutOff, NotReadsError, as_utf8, opening, plain_lines, unzipped
+from semai_jax.pool.reads.zipped import ZIP, zipped_text
 
 START_BYTES = 1 << 16  # Enough to tell a format by.
 
@@ -28,13 +28,12 @@ _OTHER_FORMATS = {
     rb"\x89HDF\r\n": f"is an HDF5 file, such as FAST5, which {_SIGNAL}",
     rb"(?s).{257}ustar[ \0]": "is a tar archive; unpack it with `tar xf`, and give the folder",
     rb"NCBI\.sra": "is an SRA archive; convert it with `fasterq-dump`",
-    rb"PK\x03\x04": "is a zip archive or a workbook; unpack it, or save it as CSV",
+    rb"\xd0\xcf\x11\xe0": "is an old or locked workbook; save it as .xlsx or CSV",
     rb"BZh": "is compressed with bzip2; unpack it first",
     rb"\xfd7zXZ": "is compressed with xz; unpack it first",
     rb"\x28\xb5\x2f\xfd": "is compressed with zstd; unpack it first",
+    ZIP: "is a gzipped zip archive; unpack it first",
     rb"\x1f\x8b": "is gzipped twice; unpack it once",
-    codecs.BOM_UTF16_LE: "is UTF-16 text; save it as UTF-8",
-    codecs.BOM_UTF16_BE: "is UTF-16 text; save it as UTF-8",
 }
 # SAM opens with a header, or else with a record's first six columns.
 _ALIGNMENTS = re.compile(
@@ -45,7 +44,7 @@ _FASTQ_RECORD = re.compile(rb"^@.*\n[A-Za-z.]+\n\+", re.MULTILINE)
 _FASTA_RECORD = re.compile(rb"^>.*\n[ACGTUNacgtun]{12}", re.MULTILINE)
 
 
-def refuse_other_formats(name: str, start: bytes) -> None:
+def _refuse_other_formats(name: str, start: bytes) -> None:
     """Says what to do with a file that starts so, if it is of a known kind that is not read."""
     content = opening(start, 512)
     for magic, advice in _OTHER_FORMATS.items():
@@ -53,12 +52,19 @@ def refuse_other_formats(name: str, start: bytes) -> None:
             raise NotReadsError(f"{name} {advice}")
 
 
+def file_text(name: str, start: bytes, file: IO[bytes], size: int) -> Iterator[bytes]:
+    """The text in a file, of which `start` was already read, about `size` bytes at a time."""
+    if start.startswith(ZIP):
+        return plain_lines(as_utf8(zipped_text(name, start, file, size)))
+    _refuse_other_formats(name, start)
+    return plain_lines(as_utf8(unzipped(name, start, file, size)))
+
+
 def parse_file(name: str, start: bytes, file: IO[bytes], size: int) -> Iterator[Parsed]:
     """Parses a file, of which `start` was already read, about `size` bytes at a time."""
-    refuse_other_formats(name, start)
     if _ALIGNMENTS.match(opening(start, 512)):
         return _parse_alignments(name, start, file, size)
-    return _parse_text(name, plain_lines(unzipped(name, start, file, size)))
+    return _parse_text(name, file_text(name, start, file, size))
 
 
 def _parse_alignments(name: str, start: bytes, file: IO[bytes], size: int) -> Iterator[Parsed]:

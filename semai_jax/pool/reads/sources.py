@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO
 
 from semai_jax.errors import InputError
-from semai_jax.pool.reads.formats import START_BYTES, parse_file, refuse_other_formats
+from semai_jax.pool.reads.formats import START_BYTES, file_text, parse_file
 from semai_jax.pool.reads.records import SUFFIX, Records
 from semai_jax.pool.reads.sequences import Parsed
 from semai_jax.pool.reads.tally import RunTally
@@ -23,9 +23,7 @@ from semai_jax.pool.reads.text import (
     NotReadsError,
     late_text,
     opening,
-    plain_lines,
     split_lines,
-    unzipped,
 )
 
 _log = logging.getLogger(__name__)
@@ -75,9 +73,8 @@ def text_lines(path: Path) -> Iterator[list[bytes]]:
     name = name_of(path)
     with path.open("rb") as file:
         start = file.read(START_BYTES)
-        refuse_other_formats(name, start)
         try:
-            yield from split_lines(name, plain_lines(unzipped(name, start, file, CHUNK_BYTES)))
+            yield from split_lines(name, file_text(name, start, file, CHUNK_BYTES))
         except CutOff:
             _log.warning(_CUT_OFF, name)
 

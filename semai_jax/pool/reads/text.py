@@ -51,10 +51,7 @@ def unzipped(name: str, start: bytes, file: IO[bytes], size: int) -> Iterator[by
         pieces.append(text)
         held += len(text)
         unpacked += len(text)
-        if unpacked > max(_FREE_BYTES, _MAX_INFLATION * packed):
-            raise NotReadsError(
-                f"{name} unzips to over {_MAX_INFLATION} times its size, which no run of reads does"
-            )
+        check_inflation(name, packed, unpacked)
         if held >= size:
             yield b"".join(pieces)
             pieces, held = [], 0
@@ -71,6 +68,13 @@ def unzipped(name: str, start: bytes, file: IO[bytes], size: int) -> Iterator[by
     yield b"".join(pieces)
     if not stream.eof:
         raise CutOff
+
+
+def check_inflation(name: str, packed: int, unpacked: int) -> None:
+    if unpacked > max(_FREE_BYTES, _MAX_INFLATION * packed):
+        raise NotReadsError(
+            f"{name} unzips to over {_MAX_INFLATION} times its size, which no run of reads does"
+        )
 
 
 def opening(start: bytes, size: int) -> bytes:
@@ -99,6 +103,15 @@ def late_text(file: IO[bytes], size: int) -> bytes:
             if len(text := opening(data[at : at + size], size)) > size // 8:
                 return text
     return b""
+
+
+def as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Converts UTF-16, which is how Excel saves "Unicode text" and how PowerShell redirects."""
+    first = next(chunks, b"")
+    chunks = itertools.chain([first], chunks)
+    if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        chunks = codecs.iterencode(codecs.iterdecode(chunks, "utf-16", "replace"), "utf-8")
+    yield from chunks
 
 
 def plain_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:

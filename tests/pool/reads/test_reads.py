@@ -112,7 +112,7 @@ def test_a_cut_off_file_gives_every_whole_read_and_a_warning(zipped, save, caplo
         (b"\x8bPOD\r\n\x1a\n" + bytes(99), "POD5.*basecall"),
         (b"\x89HDF\r\n\x1a\n" + bytes(99), "FAST5.*basecall"),
         (random.Random(0).randbytes(99_999), "not FASTQ, FASTA"),
-        (">a\nACGT\n".encode("utf-16"), "UTF-16"),
+        (b"PK\x03\x04" + bytes(99), "zip archive that is damaged"),
         (gzip.compress(b"BAM\x01rest"), "is damaged"),
         (gzip.compress(b"ACGT\n" * 9)[:-8] + bytes(8), "damaged gzip"),
     ],
