@@ -17,7 +17,7 @@ from semai_jax.codecs.photo import av1, layered
 from semai_jax.errors import InputError
 from semai_jax.files import PathLike
 from semai_jax.images.datasets import list_pictures
-from semai_jax.images.io import Mask, Picture, read_header, read_picture
+from semai_jax.images.io import Mask, Picture, read_header, read_picture, read_with_extras
 from semai_jax.images.painting import coarsen_around
 from semai_jax.images.quality import View
 from semai_jax.pool.writing.plan import Entry
@@ -96,7 +96,8 @@ class Kept(NamedTuple):
 
         def flat(picture: Picture) -> Picture:
             shown = self.subject if self.keep == "subject" else None
-            return Picture(semantic.semantic_picture(picture.rgb(), shown), taken=picture.taken)
+            colour = semantic.semantic_picture(picture.rgb(), shown)
+            return Picture(colour, taken=picture.taken, credits=picture.credits)
 
         return self._replace(original=flat(self.original), picture=flat(self.picture))
 
@@ -207,10 +208,15 @@ def as_photo(source: Source) -> Photo:
         raise InputError(f"{path} has {header.unshowable}")
     if header.deep:
         raise InputError(f"{path} has more than 8 bits a sample")
-    facts = layered.facts_of(read_picture(path))
+    picture, extras = read_with_extras(path)
+    facts = layered.facts_of(picture)
+    if len(picture.profile or b"") > layered.MAX_PROFILE_BYTES:
+        raise InputError(
+            f"{path} has a colour profile of over {layered.MAX_PROFILE_BYTES >> 20} MiB"
+        )
     if not av1.fits(facts.height, facts.width):
         raise InputError(f"{path} has a side of over {av1.MAX_SIDE:,} pixels")
-    return Photo(source, facts)
+    return Photo(source, facts, extras.left_out, extras.may_hold_location)
 
 
 def with_suffix(name: str, suffix: str) -> str:

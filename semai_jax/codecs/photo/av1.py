@@ -13,7 +13,9 @@ import numpy as np
 from PIL import AvifImagePlugin, Image
 
 from semai_jax.errors import InputError
-from semai_jax.images.io import MAX_PIXELS, Pixels, our_pixel_limit, to_image
+from semai_jax.images.containers import boxes
+from semai_jax.images.io import Pixels, to_image
+from semai_jax.images.opening import MAX_PIXELS, our_pixel_limit
 
 MAX_SIDE = 32768  # libavif opens nothing longer.
 LEVELS = range(64)  # The quantiser: 0 is lossless for grey, and each step saves about 7%.
@@ -56,7 +58,7 @@ def encode(pixels: Pixels, level: int, speed: int, threads: int = 1) -> bytes:
         max_threads=threads,
         advanced={"tune": "psnr", "enable-cdef": "1"},
     )
-    payload = dict(_boxes(file.getvalue()))[b"mdat"]
+    payload = dict(boxes(file.getvalue()))[b"mdat"]
     return b"".join(obu for kind, obu, _ in _obus(payload) if kind in (_SEQUENCE_HEADER, _FRAME))
 
 
@@ -111,11 +113,11 @@ def to_avif(
         links.append(_box(b"cdsc", struct.pack(">3H", len(items), 1, 1)))
 
     associations, first = b"", 1
-    for item, boxes in enumerate(properties, 1):
+    for item, own in enumerate(properties, 1):
         # The top bit marks the codec's configuration, which comes first, as essential.
-        indices = [first | 0x80, *range(first + 1, first + len(boxes))]
-        associations += struct.pack(">HB", item, len(boxes)) + bytes(indices)
-        first += len(boxes)
+        indices = [first | 0x80, *range(first + 1, first + len(own))]
+        associations += struct.pack(">HB", item, len(own)) + bytes(indices)
+        first += len(own)
 
     def head(offset: int) -> bytes:
         places = entries = b""
@@ -132,7 +134,7 @@ def to_avif(
             _full_box(b"iref", *links) if links else b"",
             _box(
                 b"iprp",
-                _box(b"ipco", *(box for boxes in properties for box in boxes)),
+                _box(b"ipco", *(box for own in properties for box in own)),
                 _full_box(b"ipma", struct.pack(">I", len(properties)), associations),
             ),
         )
@@ -156,13 +158,6 @@ def _box(kind: bytes, *parts: bytes) -> bytes:
 
 def _full_box(kind: bytes, *parts: bytes, version: int = 0) -> bytes:
     return _box(kind, bytes([version, 0, 0, 0]), *parts)
-
-
-def _boxes(file: bytes) -> Iterator[tuple[bytes, bytes]]:
-    while file:
-        size, kind = struct.unpack_from(">I4s", file)
-        yield kind, file[8:size]
-        file = file[size:]
 
 
 def _obus(stream: bytes) -> Iterator[tuple[int, bytes, bytes]]:

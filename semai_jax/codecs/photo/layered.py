@@ -15,6 +15,7 @@ from PIL import Image
 from semai_jax.codecs.photo import av1, outline
 from semai_jax.errors import InputError, UnknownFormError
 from semai_jax.images.io import Picture, Pixels, resize
+from semai_jax.images.metadata import MAX_CREDIT_BYTES, Credits
 
 FULL_STRENGTH = 16
 MAX_PROFILE_BYTES = 2**22
@@ -25,10 +26,23 @@ class Facts(NamedTuple):
     height: int = 0
     width: int = 0
     taken: int = 0  # Seconds since the year 1 began, on the camera's clock; 0 if unknown.
+    artist: str = ""
+    copyright: str = ""
+    caption: str = ""
 
     @property
     def date(self) -> datetime | None:
         return _EPOCH + timedelta(seconds=self.taken) if self.taken else None
+
+    @property
+    def credits(self) -> Credits:
+        return Credits(self.artist, self.copyright, self.caption)
+
+    def picture(
+        self, colour: Pixels, alpha: NDArray[np.uint8] | None = None, profile: bytes | None = None
+    ) -> Picture:
+        """Decoded pixels, with the date and the credits."""
+        return Picture(colour, alpha, profile, self.date, self.credits)
 
 
 class Preview(NamedTuple):
@@ -75,7 +89,7 @@ def from_bytes(kind: type[Record], data: bytes) -> Record:
 def facts_of(picture: Picture) -> Facts:
     seconds = (picture.taken - _EPOCH) // timedelta(seconds=1) if picture.taken else 0
     height, width, _ = picture.colour.shape
-    return Facts(height, width, seconds)
+    return Facts(height, width, seconds, *picture.credits)
 
 
 def read_facts(data: bytes) -> Facts:
@@ -86,6 +100,8 @@ def read_facts(data: bytes) -> Facts:
         )
     if not 0 <= facts.taken <= (datetime.max - _EPOCH) // timedelta(seconds=1):
         raise InputError("it declares an impossible date")
+    if any(len(text.encode()) > MAX_CREDIT_BYTES for text in facts.credits):
+        raise InputError(f"it has a credit or a caption of over {MAX_CREDIT_BYTES:,} bytes")
     return facts
 
 
@@ -100,7 +116,7 @@ def decode_preview(facts: Facts, preview: Preview) -> Picture:
     if preview.clear:
         opaque = ~outline.decode(preview.clear, *small.shape[:2])
         alpha = rescale(opaque * np.uint8(255), *facts[:2])
-    return Picture(rescale(small, *facts[:2]), alpha, None, facts.date)
+    return facts.picture(rescale(small, *facts[:2]), alpha)
 
 
 def rescale(pixels: Pixels, height: int, width: int) -> Pixels:
@@ -127,14 +143,14 @@ def assemble(facts: Facts, detail: Detail, colour: Pixels) -> Picture:
     alpha = _alpha(facts, detail)
     if alpha is not None:
         colour = colour * (alpha > 0)[..., None]
-    return Picture(colour, alpha, _profile(detail), facts.date)
+    return facts.picture(colour, alpha, _profile(detail))
 
 
 def to_avif(facts: Facts, detail: Detail) -> bytes:
     """The stored colour stream, unrestored, as an ordinary AVIF file."""
     alpha = _alpha(facts, detail)
     lossless = None if alpha is None else av1.encode(alpha[..., None], level=0, speed=8)
-    notes = Picture(np.empty(0, np.uint8), None, _profile(detail), facts.date).save_options()
+    notes = facts.picture(np.empty(0, np.uint8), None, _profile(detail)).save_options()
     return av1.to_avif(detail.colour, lossless, **notes)
 
 

@@ -14,8 +14,8 @@ from semai_jax.images.io import MAX_PIXELS, read_picture
 def test_a_bare_stream_decodes_as_pillows_own_file_does(photograph, shape, monkeypatch):
     pixels = photograph[: shape[0], : shape[1], : shape[2]]
     files = []
-    boxes = av1._boxes
-    monkeypatch.setattr(av1, "_boxes", lambda file: files.append(file) or boxes(file))
+    boxes = av1.boxes
+    monkeypatch.setattr(av1, "boxes", lambda file: files.append(file) or boxes(file))
     stream = av1.encode(pixels, 20, 8)
     theirs = Image.open(io.BytesIO(files[0])).convert("RGB")
     np.testing.assert_array_equal(av1.decode(stream), np.asarray(theirs)[..., : shape[2]])
