@@ -2,7 +2,7 @@
 
 python benchmarks/photos_subject.py PHOTOS
 
-Each photo is stored whole at the default rate, and then as its subject alone, at the PSNR that the
+Each photo is stored whole at a rate of 0.25, and then as its subject alone, at the PSNR that the
 whole picture's subject reached. The masks are SAM's and ASI's. Pool sizes are exact, for a pool of
 each photo and for one pool of them all. A photo with no clear subject is kept whole both times.
 """
@@ -23,6 +23,8 @@ from semai_jax.pool.reads import read_batches
 from semai_jax.pool.trim import trim
 from semai_jax.pool.writing.plan import Entry, PartSize, nucleotides
 
+RATE = 0.25
+
 
 def entry_in(pool, losses=(0.433, 0.1)):
     inserts = (trim(batch, DEFAULT).inserts for batch in read_batches(pool))
@@ -39,11 +41,11 @@ def main(photos):
     for path in list_pictures(photos):
         subject = finder(read_rgb(path))
         if subject is None:
-            semai_jax.store(path, pool, force=True)
+            semai_jax.store(path, pool, rate=RATE, force=True)
             entries.append([entry_in(pool)] * 2)
             continue
         mask.write_bytes(to_png(Picture(subject * np.uint8(255))))
-        whole = semai_jax.store(path, pool, mask=mask, force=True).photos[0].subject_psnr
+        whole = semai_jax.store(path, pool, rate=RATE, mask=mask, force=True).photos[0].subject_psnr
         first = entry_in(pool)
         report = semai_jax.store(path, pool, mask=mask, keep="subject", psnr=whole, force=True)
         entries.append([first, entry_in(pool)])

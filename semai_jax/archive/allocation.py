@@ -73,6 +73,11 @@ def assured_shares(pixels: Mapping[int, int], room: int) -> dict[int, int]:
     return {number: room * count // claimed for number, count in pixels.items()}
 
 
+def plain_shares(pixels: Mapping[int, int], room: int) -> dict[int, int]:
+    """The same, where too little is over to be worth a survey: the small pictures keep it."""
+    return assured_shares({n: max(count, _SMALL_PIXELS) for n, count in pixels.items()}, room)
+
+
 def lift_worst(sizes: Mapping[int, int], curves: Mapping[int, Curve], spare: int) -> dict[int, int]:
     """Adds `spare` bytes to the sizes, so that the lowest PSNR is as high as it can be."""
 

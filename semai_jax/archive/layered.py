@@ -8,8 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from tqdm import tqdm
 
 from semai_jax.archive.allocation import Budget, cost
-from semai_jax.archive.names import printable
-from semai_jax.archive.photo_forms import NAME, Forms
+from semai_jax.archive.photo_forms import NAME, Forms, named
 from semai_jax.archive.photos import Keeper, Packed, Photo
 from semai_jax.archive.restored import Restored
 from semai_jax.archive.sharing import Sharing
@@ -105,7 +104,7 @@ class Packer:
             if best >= target:
                 packed = each.or_exact(packed)
             else:
-                short = f"{_name(each)} reaches at most {math.floor(best * 10) / 10} dB"
+                short = f"{named(each)} reaches at most {math.floor(best * 10) / 10} dB"
                 if exact := each.exact(math.inf):
                     packed = exact
                     _log.warning("%s as a lossy copy, so it is kept exact", short)
@@ -159,10 +158,9 @@ def _with_some_let_off(
     if may_refuse and not rest:
         least = budget.rate_of(floors.values())
         scale = 10 ** (2 - math.floor(math.log10(least)))
-        names = [_name(forms[number]) for number in let_off]
         raise UsageError(
             f"a rate of {budget.rate:g} is too low for the pool's fixed cost and "
-            f"{', '.join(names[:3])}{', ...' if names[3:] else ''} at the coarsest level; "
+            f"{named(*forms.values())} at the coarsest level; "
             f"the minimum is {math.ceil(least * scale) / scale:g} nucleotides per pixel, "
             "or give --psnr instead"
         )
@@ -174,7 +172,7 @@ def _with_some_let_off(
         let_off[number] = packed.entry
         _log.warning(
             "%s cannot meet a rate of %g, so it is %s and the pool is over that rate",
-            _name(forms[number]),
+            named(forms[number]),
             budget.rate,
             how if packed.score else "kept exact",
         )
@@ -189,10 +187,6 @@ def _good(forms: Forms) -> Packed:
 
 def _blank(forms: dict[int, Forms]) -> dict[int, Entry]:
     return {number: each.sized(0, 0) for number, each in forms.items()}
-
-
-def _name(forms: Forms) -> str:
-    return printable(forms.photo.source.name)
 
 
 def _refuse_too_few(budget: Budget, entries: Sequence[Entry], how: str) -> None:

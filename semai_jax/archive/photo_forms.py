@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Callable
 
 from semai_jax.archive.allocation import Curve, cost
+from semai_jax.archive.names import printable
 from semai_jax.archive.photos import Keeper, Kept, Packed, Photo
 from semai_jax.codecs.photo.layered import Preview, to_bytes
 from semai_jax.codecs.photo.layered_encoder import Encoded, Encoder, Trials
@@ -14,6 +15,7 @@ from semai_jax.pool.writing.plan import Entry, Part, PartSize
 NAME = "layered"
 PREVIEW_SHARE = 0.0205  # Of a photo's bytes: about 22 dB at the default rate.
 
+_MOST_NAMES = 5  # In one line.
 _GAIN_OVER_ZLIB = 4  # No exact codec is expected to beat zlib's fastest setting by more.
 
 
@@ -83,3 +85,10 @@ class Forms:
     def _least_exact_bytes(self) -> float:
         """Spares the exact codec's time on the many photos that are far too large for it."""
         return len(zlib.compress(self.photo.source.path.read_bytes(), 1)) / _GAIN_OVER_ZLIB
+
+
+def named(*photos: Forms) -> str:
+    """The photos' names, for a message."""
+    names = ", ".join(printable(each.photo.source.name) for each in photos[:_MOST_NAMES])
+    more = len(photos) - _MOST_NAMES
+    return f"{names} and {more:,} more" if more > 0 else names

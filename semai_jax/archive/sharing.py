@@ -1,13 +1,24 @@
 """Encoding a pool's photos so that together they fill a budget."""
 
+import logging
 import math
 from collections.abc import Generator, Iterator, Mapping
 
-from semai_jax.archive.allocation import Budget, Curve, assured_shares, cost, lift_worst
-from semai_jax.archive.photo_forms import NAME, PREVIEW_SHARE, Forms
+from semai_jax.archive.allocation import (
+    Budget,
+    Curve,
+    assured_shares,
+    cost,
+    lift_worst,
+    plain_shares,
+)
+from semai_jax.archive.photo_forms import NAME, PREVIEW_SHARE, Forms, named
 from semai_jax.archive.photos import Packed
+from semai_jax.codecs.photo.av1 import LEVELS
 from semai_jax.codecs.photo.layered import Preview, from_bytes, to_bytes
 from semai_jax.pool.writing.plan import Entry
+
+_log = logging.getLogger(__name__)
 
 _SLACK = 0.06  # How far a photo may miss its share, if the photos after it can make that up.
 _WORTH_SURVEYING = 0.01  # The share of the room, if unclaimed, that is given out by need.
@@ -34,6 +45,7 @@ class Sharing:
         self._curves: dict[int, Curve] = {}
         self._offered: dict[int, int] = {}  # The bytes that each detail was allowed.
         self._scores: dict[int, float] = {}  # Of the photos that more bytes would improve.
+        self._levels: dict[int, int] = {}  # Of the same photos.
 
     def run(self) -> Generator[Packed, None, bool]:
         """Yields each photo, perhaps more than once, and returns whether they fit."""
@@ -41,7 +53,13 @@ class Sharing:
         yield from self._encode_all(shares)
         for _ in range(_ROUNDS):
             yield from self._spend_the_rest()
-        return self._budget.allows(self._entries.values())
+        if not self._budget.allows(self._entries.values()):
+            return False
+        if coarsest := [self._forms[n] for n in self._scores if self._levels[n] == LEVELS[-1]]:
+            _log.warning(
+                "only the coarsest level fits for %s; allow more, or use --exact", named(*coarsest)
+            )
+        return True
 
     def _choose_exact(self) -> Generator[Packed, None, dict[int, int]]:
         """Keeps exact whatever fits its share so. Returns the others' bytes above their floors."""
@@ -77,10 +95,8 @@ class Sharing:
         """Gives the room that no photo is assured of to those that would come out worst."""
         room = self._room()
         spare = room - sum(shares.values())
-        if len(shares) == 1:
-            return dict.fromkeys(shares, room)
-        if spare <= _WORTH_SURVEYING * room:
-            return dict(shares)
+        if len(shares) == 1 or spare <= _WORTH_SURVEYING * room:
+            return plain_shares({n: self._forms[n].photo.pixels for n in shares}, room)
         floors = {number: self._floors[number].parts[-1].size for number in shares}
         sizes = {number: floors[number] + share for number, share in shares.items()}
         for number in sizes:
@@ -141,7 +157,7 @@ class Sharing:
         self._entries[number] = packed.entry
         self._scores.pop(number, None)
         if packed is lossy and level:
-            self._scores[number] = _psnr(packed)
+            self._scores[number], self._levels[number] = _psnr(packed), level
         return packed
 
     def _room(self) -> int:

@@ -109,7 +109,7 @@ def test_orientation_colours_and_date_survive_and_gps_does_not(semai, cat, wide_
         assert back.colour.shape == (120, 90, 3)
         assert (back.taken, back.profile) == (datetime(2019, 7, 4, 18, 30, 5), wide_profile)
         assert psnr(read_rgb("phone.JPG"), back.rgb()) > 31
-        assert set(Image.open(name).getexif()) == {ExifTags.IFD.Exif}
+        assert set(Image.open(name).getexif()) == {ExifTags.IFD.Exif, ExifTags.Base.Artist}
 
 
 @pytest.mark.parametrize("mode", ["L", "LA", "RGBA"])

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image, PngImagePlugin
 
-from semai_jax.archive import layered
+from semai_jax.archive import layered, sharing
 from semai_jax.archive.allocation import lift_worst
 from semai_jax.archive.photos import Keeper, as_photo
 from semai_jax.archive.sources import Source
@@ -83,6 +83,12 @@ def test_an_icon_comes_out_about_as_well_as_the_photo_beside_it():
     assert rate <= 0.3 and scores["icon.png"] > scores["cat.png"] - 2
 
 
+def test_an_icon_is_served_where_it_is_too_little_to_survey_for(monkeypatch):
+    monkeypatch.setattr(sharing, "_WORTH_SURVEYING", 1)  # As in a large album.
+    scores, _, rate = pack("cat.png icon.png", rate=0.3)
+    assert rate <= 0.3 and scores["icon.png"] > scores["cat.png"] - 2
+
+
 def test_a_place_or_a_background_never_goes_in_to_save_bytes():
     exif = Image.Exif()
     exif[ExifTags.IFD.GPSInfo] = {ExifTags.GPS.GPSLatitude: (51.0, 30.0, 0.0)}
@@ -102,6 +108,14 @@ def test_a_picture_that_cannot_meet_the_rate_is_named_and_the_rest_meet_it(caplo
     assert 240 * (count - pack("dots.png", psnr=35)[1]) <= 0.1 * 240 * 300
     with pytest.raises(UsageError, match=r"dots\.png .* the minimum is"):
         pack("dots.png", rate=0.1)
+
+
+def test_a_picture_that_barely_fits_is_named(caplog):
+    with pytest.raises(UsageError) as refusal:
+        pack("icon.png", rate=0.25)
+    minimum = float(re.search(r"minimum is ([\d.]+)", str(refusal.value))[1])
+    assert pack("icon.png", rate=minimum)[2] <= minimum
+    assert "only the coarsest level fits for icon.png" in caplog.text
 
 
 def test_a_psnr_out_of_reach_is_met_by_the_exact_file(caplog):
