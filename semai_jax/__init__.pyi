@@ -1,4 +1,5 @@
 from . import origami as origami
+from .archive.check import check as check
 from .archive.inspect import inspect as inspect
 from .archive.retrieve import retrieve as retrieve
 from .archive.simulate import simulate as simulate

@@ -6,6 +6,8 @@ import logging
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
+from tqdm import tqdm
+
 from semai_jax.dna.ragged import Reads
 from semai_jax.errors import InputError
 from semai_jax.files import PathLike, as_paths
@@ -15,7 +17,7 @@ from semai_jax.pool.reads.sources import name_of
 from semai_jax.pool.reads.streams import fragments
 from semai_jax.pool.reads.tally import RunTally
 
-__all__ = ["RunTally", "read_batches"]
+__all__ = ["RunTally", "read_batches", "with_progress"]
 
 _log = logging.getLogger(__name__)
 
@@ -58,6 +60,14 @@ def read_batches(
         joined=tally.pairs_joined - before.pairs_joined,
         lone=tally.lone_mates - before.lone_mates,
     )
+
+
+def with_progress(batches: Iterable[Reads]) -> Iterator[Reads]:
+    """Counts the reads on a terminal, once they have taken two seconds."""
+    with tqdm(unit=" reads", unit_scale=True, delay=2, leave=False, disable=None) as progress:
+        for batch in batches:
+            progress.update(len(batch))
+            yield batch
 
 
 def _gathered(batches: Iterable[Reads]) -> Iterator[Reads]:

@@ -95,7 +95,7 @@ def _parse_text(name: str, chunks: Iterator[bytes]) -> Iterator[Parsed]:
         if cut_off:
             raise CutOff
 
-    kind = _kind(head)
+    kind = kind_of_text(head)
     if kind is not None:
         yield from sequence_records(name, text(), kind)
         return
@@ -109,7 +109,7 @@ def _parse_text(name: str, chunks: Iterator[bytes]) -> Iterator[Parsed]:
         )
 
 
-def _kind(head: bytes) -> int | None:
+def kind_of_text(head: bytes) -> int | None:
     """Which of `sequence_records`' formats some text is in, even if its first record is bad."""
     first = _FIRST_LINE.search(head)
     line = first[1] if first else b""

@@ -10,7 +10,7 @@ from semai_jax.pool.reads.text import split_lines
 
 _MAX_TITLE_ROWS = 50
 _SEQUENCE = re.compile(rb"[ACGTN]{12,}")
-_PADDING = "\"' \N{NO-BREAK SPACE}".encode()
+PADDING = "\"' \N{NO-BREAK SPACE}".encode()
 _SEPARATOR = re.compile(rb"[,;\t|]")
 
 
@@ -47,7 +47,7 @@ def table_records(name: str, chunks: Iterator[bytes]) -> Iterator[Parsed]:
 
 
 def _cells(row: bytes) -> list[bytes]:
-    return _SEPARATOR.split(row.upper().translate(U_AS_T, _PADDING))
+    return _SEPARATOR.split(row.upper().translate(U_AS_T, PADDING))
 
 
 def _longest(cells: list[bytes]) -> bytes:
