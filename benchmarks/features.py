@@ -162,8 +162,9 @@ def prepare(photos):
 def features():
     """Each one's baseline and its cases. A case is made only when it is asked for."""
 
-    def store(name, size):
-        return size, f"store {name} --out out/p.fa", f"store('{name}', 'out/p.fa')"
+    def store(name, size, rate=None):
+        command = f"store {name} --out out/p.fa" + (f" --rate {rate}" if rate else "")
+        return size, command, f"store('{name}', 'out/p.fa', rate={rate})"
 
     def retrieve(name, size):
         return size, f"retrieve {name} --out out", f"retrieve('{name}', 'out')"
@@ -190,7 +191,7 @@ def features():
     return {
         "store a photo": (
             "One AVIF encoding by Pillow at speed 3",
-            ((*store(f"{n}.png", s), avif(f"{n}.png", False)) for n, s in pictures.items()),
+            ((*store(f"{n}.png", s, 0.25), avif(f"{n}.png", False)) for n, s in pictures.items()),
         ),
         "retrieve a photo": (
             "AVIF to PNG by Pillow",

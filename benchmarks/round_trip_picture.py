@@ -22,7 +22,7 @@ def main(out):
     with tempfile.TemporaryDirectory() as folder:
         photo, pool, reads = (Path(folder, name) for name in ("cat.png", "pool.fa", "reads.fq"))
         Image.fromarray(original).save(photo)
-        stored = semai_jax.store(photo, pool)
+        stored = semai_jax.store(photo, pool, rate=0.25)
         semai_jax.simulate(pool, reads)
         back = semai_jax.retrieve(reads, Path(folder, "back"))
         decoded = read_rgb(back.files[0].paths[0])

@@ -11,7 +11,6 @@ from PIL import Image
 
 import semai_jax
 from semai_jax.cli import build_parser, main
-from semai_jax.images.io import read_rgb
 from semai_jax.images.quality import psnr
 from semai_jax.training.config import as_json, flatten
 
@@ -25,7 +24,7 @@ def test_the_readmes_round_trip_and_python_example(photograph, tmp_path, monkeyp
     Image.fromarray(photograph[:240, 100:340]).save("photo.jpg", quality=95)
     commands = re.findall(r"^semai ((?:store|simulate|retrieve) .*)", README, re.M)
     assert [main(shlex.split(command, comments=True)) for command in commands] == [0, 0, 0]
-    assert psnr(read_rgb("photo.jpg"), read_rgb("back/photo.png")) > 26
+    assert Path("back/photo.jpg").read_bytes() == Path("photo.jpg").read_bytes()
 
     (example,) = re.findall(r"```python\n(.*?)```", README, re.S)
     exec(example, names := {})

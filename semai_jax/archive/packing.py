@@ -1,51 +1,65 @@
-"""Before files are packed: choosing each file's codec, and checking its options."""
+"""Before files are packed: whether loss is allowed, and which files it applies to."""
 
+import dataclasses
 import logging
 import math
 from collections.abc import Sequence
-from pathlib import Path, PurePosixPath
-from typing import TypeGuard
+from pathlib import Path
 
 from semai_jax.archive import layered, raw
-from semai_jax.archive.names import printable, safe_names
-from semai_jax.archive.photos import Photo, as_photo, with_suffix
-from semai_jax.archive.sources import Source
+from semai_jax.archive.names import printable
+from semai_jax.archive.photos import Photo, as_photo
+from semai_jax.archive.sources import Selection, Source
 from semai_jax.defaults import KEEP
 from semai_jax.errors import InputError, UsageError, require, require_choice
 from semai_jax.files import PathLike, is_stdout, unique_stems
 from semai_jax.images.datasets import SUFFIXES
+from semai_jax.pool.writing.plan import check_loss
 
 _log = logging.getLogger(__name__)
 
 _CAMERA_FORMATS = "arw cr2 cr3 dng heic heif jp2 jxl mpo nef orf psd raf rw2"
-_OTHER_PICTURES = {f".{suffix}" for suffix in _CAMERA_FORMATS.split()}
+_PICTURES = SUFFIXES | {f".{suffix}" for suffix in _CAMERA_FORMATS.split()}
 
 
-def check_options(
-    codec: str | None,
-    *,
-    rate: float | None,
-    psnr: float | None,
-    keep: str,
-    **files: PathLike | None,
-) -> None:
-    require(rate is None or psnr is None, "give --rate or --psnr, not both")
-    for name, value in (("rate", rate), ("psnr", psnr)):
-        if value is not None:
-            require(0 < value < math.inf, f"--{name} must be a number above 0, not {value:g}")
-    require_choice("--keep", keep, *KEEP)
-    if codec == raw.NAME:
-        for name, option in {"rate": rate, "psnr": psnr, "keep": keep, **files}.items():
-            unused = option in (None, "all")
-            require(unused, f"--codec raw keeps files bit for bit, so it takes no --{name}")
-    elif is_trained(codec):
-        known = codec == "semai" or Path(codec).is_dir()
-        require(known, f"there is no codec {codec!r}; use layered, raw, semai or a work directory")
-        require(not (rate or psnr), "a trained codec has its own rate; drop --rate and --psnr")
+@dataclasses.dataclass(frozen=True)
+class Recipe:
+    """How files are to be stored, as the options of `store` say."""
 
+    codec: str | None
+    rate: float | None
+    psnr: float | None
+    keep: str
+    loss: float
 
-def is_trained(codec: str | None) -> TypeGuard[str]:
-    return codec not in (None, raw.NAME, layered.NAME)
+    @property
+    def allows_loss(self) -> bool:
+        asks_for_codec = self.codec not in (None, raw.NAME)
+        return asks_for_codec or bool(self.rate or self.psnr) or self.keep != "all"
+
+    @property
+    def trained_codec(self) -> str | None:
+        return None if self.codec in (raw.NAME, layered.NAME) else self.codec
+
+    def check(self, **files: PathLike | None) -> None:
+        """`files` are the other options that only a picture codec takes."""
+        rate, psnr, codec = self.rate, self.psnr, self.trained_codec
+        require(rate is None or psnr is None, "give --rate or --psnr, not both")
+        for name, value in (("rate", rate), ("psnr", psnr)):
+            if value is not None:
+                require(0 < value < math.inf, f"--{name} must be a number above 0, not {value:g}")
+        require_choice("--keep", self.keep, *KEEP)
+        check_loss(self.loss)
+        if self.codec == raw.NAME:
+            for name, option in {"rate": rate, "psnr": psnr, "keep": self.keep, **files}.items():
+                unused = option in (None, "all")
+                require(unused, f"--codec raw keeps files bit for bit, so it takes no --{name}")
+        elif codec is not None:
+            require(
+                codec == "semai" or (codec and Path(codec).is_dir()),
+                f"there is no codec {codec!r}; use layered, raw, semai or a work directory",
+            )
+            require(not (rate or psnr), "a trained codec has its own rate; drop --rate and --psnr")
 
 
 def preview_paths(preview: PathLike, photos: Sequence[Photo]) -> list[Path]:
@@ -61,38 +75,31 @@ def preview_paths(preview: PathLike, photos: Sequence[Photo]) -> list[Path]:
 
 
 def sort_files(
-    sources: Sequence[Source], codec: str | None, keep: str
+    sources: Sequence[Source], recipe: Recipe, exact: Selection
 ) -> tuple[list[Photo], list[Source]]:
-    """The files for a picture codec, and those that go as they are."""
-    if codec == raw.NAME:
-        return [], list(sources)
+    """The files for a picture codec, and those that stay exact."""
     photos, others = [], []
     for source in sources:
-        try:
-            photos.append(as_photo(source))
-        except InputError as reason:
-            if codec:
-                raise InputError(f"{reason}, so only --codec raw can store it") from None
-            if keep != "all" and source.path.suffix.lower() in SUFFIXES | _OTHER_PICTURES:
-                raise InputError(
-                    f"{reason}, so --keep {keep} cannot leave out its background"
-                ) from None
-            _log.info(
-                "%s, so it is stored raw: bit for bit, metadata and all", printable(str(reason))
-            )
+        photo = None if source in exact or not recipe.allows_loss else _photo(source, recipe)
+        if photo:
+            photos.append(photo)
+        else:
             others.append(source)
-    return _named_apart(photos, others), others
+    return photos, others
 
 
-def _named_apart(photos: list[Photo], others: Sequence[Source]) -> list[Photo]:
-    """Renames a photo whose PNG would take another file's name, as x.jpg would beside x.png."""
-    pngs_first = sorted(photos, key=lambda photo: not photo.source.name.lower().endswith(".png"))
-    wanted = [with_suffix(photo.source.name, ".png") for photo in pngs_first]
-    given = safe_names([*(source.name for source in others), *wanted])[len(others) :]
-    renamed = {}
-    for photo, png, free in zip(pngs_first, wanted, given, strict=True):
-        if free != png:
-            name = with_suffix(free, PurePosixPath(photo.source.name).suffix)
-            _log.warning("%s is stored as %s", printable(str(photo.source.path)), name)
-            renamed[photo] = photo._replace(source=photo.source._replace(name=name))
-    return [renamed.get(photo, photo) for photo in photos]
+def _photo(source: Source, recipe: Recipe) -> Photo | None:
+    try:
+        return as_photo(source)
+    except InputError as reason:
+        if source.path.suffix.lower() not in _PICTURES:
+            return None
+        if recipe.keep != "all":
+            raise InputError(
+                f"{reason}, so --keep {recipe.keep} cannot leave out its background; "
+                "name it with --exact or --exclude"
+            ) from None
+        if recipe.codec:
+            raise InputError(f"{reason}, so only --exact or --codec raw can store it") from None
+        _log.warning("%s, so it is kept exact, metadata and all", printable(str(reason)))
+        return None

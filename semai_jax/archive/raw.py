@@ -1,26 +1,22 @@
-"""The `raw` codec: any file, bit for bit, as one part."""
+"""The `raw` codec: any file, bit for bit and not compressed, as one part."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from semai_jax.archive.restored import Restored
-from semai_jax.archive.sources import Source
+from semai_jax.archive.sources import Source, read_all
 from semai_jax.errors import UnknownFormError
 from semai_jax.pool.decoding.recovery import RecoveredEntry
-from semai_jax.pool.format.description import MAX_BYTES
-from semai_jax.pool.writing.plan import Entry, Part, refuse_size
+from semai_jax.pool.writing.plan import Entry, Part
 
 NAME = "raw"
 
 
 def pack(sources: Sequence[Source], loss: float) -> list[Entry]:
-    refuse_size(sum(source.path.stat().st_size for source in sources))
-    entries = []
-    for path, name in sources:
-        with path.open("rb") as file:
-            # A pipe has no size, and may have no end.
-            data = file.read(-1 if path.is_file() else MAX_BYTES + 1)
-        entries.append(Entry(name, NAME, b"", [Part(data, loss)]))
-    return entries
+    return entries(read_all(sources), loss)
+
+
+def entries(files: Mapping[str, bytes], loss: float) -> list[Entry]:
+    return [Entry(name, NAME, b"", [Part(data, loss)]) for name, data in files.items()]
 
 
 def unpack(entry: RecoveredEntry) -> Restored:

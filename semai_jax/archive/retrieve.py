@@ -6,9 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from tqdm import tqdm
 
 from semai_jax.archive import learned
-from semai_jax.archive.unpacking import RetrievedFile, Unpacker
+from semai_jax.archive.choosing import choose
+from semai_jax.archive.contents import note_of
+from semai_jax.archive.patterns import Patterns, as_patterns
+from semai_jax.archive.unpacking import RetrievedFile, Unpacker, survey
 from semai_jax.dna.ragged import Reads
-from semai_jax.errors import InputError
+from semai_jax.errors import InputError, require
 from semai_jax.files import PathLike, Paths, as_paths
 from semai_jax.pool.decoding.causes import Cause
 from semai_jax.pool.decoding.ledger import UnreadablePool
@@ -28,6 +31,7 @@ class RetrieveReport:
     pools: list[PoolReport]
     unreadable_pools: list[UnreadablePool]
     files: list[RetrievedFile]
+    notes: dict[str, str]  # From `store --note`, by the pool's name.
     complete: bool  # Everything asked for came back whole.
     cause: Cause | None  # Why oligos are lacking, if any are.
 
@@ -49,17 +53,20 @@ class RetrieveReport:
             opening.append(f"Cause     {self.cause}")
         sections = ["\n".join(opening)]
         for pool in self.pools:
+            note = [f"Note      {line}" for line in self.notes.get(pool.pool, "").splitlines()]
             files = [file for file in self.files if file.pool == pool.pool]
-            sections.append("\n".join(map(str, [pool, *files])))
+            if files or not self.files:  # `--only` may pick one pool among a hundred.
+                sections.append("\n".join(map(str, [pool, *note, *files])))
         sections += map(str, self.unreadable_pools)
         return "\n\n".join(sections)
 
 
 def retrieve(
     reads: Paths,
-    out: PathLike,
+    out: PathLike | None = None,
     *,
-    only: str | Iterable[str] = (),
+    only: Patterns = (),
+    list: bool = False,
     codec: PathLike | None = None,
     avif: bool = False,
     primers: PrimersLike | Sequence[PrimersLike] = None,
@@ -69,9 +76,10 @@ def retrieve(
 
     Args:
       reads: the files or folders of a run, as `pool.reads.read_batches` takes them.
-      out: a folder. If the reads hold several pools, each gets a folder of its own in it.
-        For one file, it may be "-", which is standard output.
-      only: the names of the files to write; by default, all.
+      out: a folder. If the reads hold several pools, each gets a folder of its own in it,
+        unless they were stored with `separate`. For one file, it may be "-", standard output.
+      only: the names, folders or globs of the files to write; by default, all.
+      list: report the files, and write nothing.
       codec: for photos stored with a trained codec, the decoder that `store` wrote. A shipped one
         is found by itself.
       avif: also write each layered photo's own bitstream as an ordinary .avif file.
@@ -85,7 +93,8 @@ def retrieve(
     """
     hints, reads = all_primers(primers), as_paths(reads)
     model = learned.Model(codec) if codec else None
-    unpacker = Unpacker(out, model=model, avif=avif, inputs=reads, force=force)
+    require(list or out is not None, "give --out DIR, or --list to see what the reads hold")
+    unpacker = None if list or out is None else Unpacker(out, model, avif, reads, force)
     tally = RunTally()
     run = decode_run(_with_progress(read_batches(reads, tally)), hints, tally)
     decoded = run.decoded
@@ -93,8 +102,9 @@ def retrieve(
         raise InputError(
             "; ".join(str(fault) for fault in [*decoded.unreadable, run.cause] if fault)
         )
-    wanted = {only} if isinstance(only, str) else set(only)
-    files = unpacker.write(decoded, wanted)
+    wanted = as_patterns(only)
+    chosen = choose(decoded, wanted)
+    files = unpacker.write(chosen) if unpacker else [survey(held) for held in chosen]
     all_whole = all(file.status == "whole" for file in files)
     pools = [pool.report for pool in decoded.pools]
     return RetrieveReport(
@@ -102,10 +112,11 @@ def retrieve(
         bad_records=tally.bad_records,
         reads_with_primers=run.reads_with_primers,
         reads_used=sum(pool.reads for pool in pools),
-        primers=list(map(str, run.primers)),
+        primers=[str(pair) for pair in run.primers],
         pools=pools,
         unreadable_pools=decoded.unreadable,
         files=files,
+        notes={pool.report.pool: note for pool in decoded.pools if (note := note_of(pool))},
         complete=all_whole and bool(wanted or not decoded.unreadable),
         cause=run.cause,
     )

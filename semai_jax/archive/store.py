@@ -1,67 +1,34 @@
-"""Files -> a pool that can be ordered."""
+"""Files -> an order for a vendor."""
 
 import contextlib
-import dataclasses
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
 
-from semai_jax.archive import layered, learned, raw
-from semai_jax.archive.contents import StoredFile, stored_files, table
-from semai_jax.archive.packing import check_options, is_trained, preview_paths, sort_files
-from semai_jax.archive.photos import Keeper, Packed, StoredPhoto, find_masks
-from semai_jax.archive.sources import gather
+from semai_jax.archive import learned
+from semai_jax.archive.contents import stored_files
+from semai_jax.archive.filling import Filled, Filler
+from semai_jax.archive.groups import (
+    Group,
+    StoredGroup,
+    make_groups,
+    primer_table_path,
+    write_primer_table,
+)
+from semai_jax.archive.packing import Recipe, preview_paths, sort_files
+from semai_jax.archive.patterns import Patterns
+from semai_jax.archive.photos import Keeper, Photo, find_masks
+from semai_jax.archive.sources import Selection
+from semai_jax.archive.store_report import StoreReport
 from semai_jax.defaults import DEFAULT_LOSS, DEFAULT_OLIGO_LENGTH
 from semai_jax.errors import InputError, naming, require
 from semai_jax.files import PathLike, Paths, is_stdout, lies_in, output_file, refuse_overwrite
-from semai_jax.images.io import to_png
-from semai_jax.pool.decoding.decode import decode
+from semai_jax.images.io import Picture, to_png
 from semai_jax.pool.format.description import pool_name
-from semai_jax.pool.primers import PrimersLike, primers_or_default
-from semai_jax.pool.trim import trim
-from semai_jax.pool.writing.encode import Pool, encode
-from semai_jax.pool.writing.order_files import write_oligos
-from semai_jax.pool.writing.plan import Entry, Layout, added_nucleotides, check_loss
-
-
-@dataclasses.dataclass(frozen=True)
-class StoreReport:
-    out: Path
-    pool: str
-    files: list[StoredFile]
-    oligos: int
-    oligo_length: int
-    nucleotides: int  # Between the primers.
-    nucleotides_with_primers: int
-    bits_per_nucleotide: float
-    primers: str
-    photos: list[StoredPhoto]  # The files whose codec is lossy.
-    rate: float | None  # Their nucleotides per pixel, and their mean scores.
-    psnr: float | None
-    ssim: float | None
-    decoder: Path | None  # The frozen copy of a trained codec.
-
-    def __str__(self) -> str:
-        sections = [table(self.files)]
-        if self.photos:
-            lines = [
-                "The photo codec is lossy; --codec raw keeps files exactly. "
-                f"At {self.rate:.4g} nucleotides per pixel, this will come back:",
-                *map(str, self.photos),
-            ]
-            if len(self.photos) > 1:
-                lines.append(f"Mean: PSNR {self.psnr:.2f} dB, SSIM {self.ssim:.4f}")
-            sections.append("\n".join(lines))
-        sections.append(
-            f"Wrote {self.oligos:,} oligos of {self.oligo_length} nt to {self.out}: "
-            f"{self.nucleotides:,} nt between the primers, "
-            f"at {self.bits_per_nucleotide:.3f} bits each.\n"
-            f"Primers: {self.primers}"
-        )
-        if self.decoder:
-            sections.append(f"Keep {self.decoder} with the pool: it is what opens the photos.")
-        return "\n\n".join(sections)
+from semai_jax.pool.primers import PrimersLike, pair_number
+from semai_jax.pool.writing.order_files import order_format
+from semai_jax.pool.writing.plan import MAX_OLIGOS
 
 
 def store(
@@ -72,100 +39,156 @@ def store(
     rate: float | None = None,
     psnr: float | None = None,
     keep: str = "all",
+    exact: Patterns = (),
+    exclude: Patterns = (),
     mask: PathLike | None = None,
     preview: PathLike | None = None,
     loss: float = DEFAULT_LOSS,
-    oligo_length: int = DEFAULT_OLIGO_LENGTH,
+    oligos: int | None = None,
+    oligo_length: int | None = None,
+    vendor: str | None = None,
+    note: str = "",
     primers: PrimersLike = None,
+    separate: bool = False,
+    first_pair: int | None = None,
     force: bool = False,
 ) -> StoreReport:
-    """Writes files into one pool of oligos, and reads it back before it reports success.
+    """Writes files into a pool of oligos, and reads it back before it reports success.
+
+    Every file returns bit for bit, unless `rate`, `psnr`, `keep` or a picture codec allows loss.
 
     Args:
       files: files, or folders of them.
-      out: FASTA, or a vendor's name,sequence table if it ends in .csv or .tsv.
-      codec: "layered", the lossy photo codec; "raw", bit for bit; "semai", the shipped trained
-        codec; or a trained codec's work directory. By default, "layered" for the pictures that it
-        can hold and "raw" for the rest.
-      rate: the most nucleotides per pixel for the photos together; 0.25 by default.
+      out: FASTA; a name,sequence table if it ends in .csv or .tsv; or the vendor's kind of file.
+      codec: "layered", the lossy photo codec; "semai", the shipped trained codec; a trained codec's
+        work directory; or "raw", for exact files with no compression and no previews.
+      rate: the most nucleotides per pixel for the photos together.
       psnr: instead of a rate, the quality in dB that each photo must reach.
       keep: "all"; "focus", with a coarse background; or "subject", with none.
+      exact: names, folders or globs of files that stay exact where loss is allowed.
+      exclude: likewise, of files to leave out.
       mask: the subject's mask, or a folder of them. By default, SAM and ASI find the subject.
-      preview: a PNG file for the picture that will come back, or a folder for several.
+      preview: a PNG file for the lossy copy that will come back, or a folder for several.
       loss: the share of oligos that may be lost at random, with every file still returning.
-      oligo_length: in nucleotides, with the primers.
+      oligos: the size of the order. Lossy photos fill it, whatever the rate, or else parity does.
+      oligo_length: in nucleotides, with the primers. By default 280, or the vendor's limit.
+      vendor: whose upload file to write.
+      note: a text that the pool carries.
       primers: "LEFT,RIGHT" or a pair, both as they appear on the written strand.
-      force: overwrite `out` and `preview`.
+      separate: make each of `files` a pool with its own primers, so that PCR can select it.
+      first_pair: the first of the shipped primer pairs that `separate` uses; 1 by default.
+      force: overwrite the outputs.
     """
-    layout = Layout(oligo_length, primers_or_default(primers))
-    codec = None if codec is None else os.fspath(codec)
-    check_options(codec, rate=rate, psnr=psnr, keep=keep, mask=mask, preview=preview)
-    check_loss(loss)
-    sources = gather(files)
-    inputs = [source.path for source in sources]
-    refuse_overwrite(out, force=force, inputs=inputs)  # Sorting reads every picture, which is slow.
+    recipe = Recipe(None if codec is None else os.fspath(codec), rate, psnr, keep, loss)
+    recipe.check(mask=mask, preview=preview)
+    require(oligos is None or 0 < oligos <= MAX_OLIGOS, f"--oligos must be 1 to {MAX_OLIGOS:,}")
+    form = order_format(out, vendor)
+    if oligo_length is None:
+        oligo_length = min(DEFAULT_OLIGO_LENGTH, form.longest or DEFAULT_OLIGO_LENGTH)
+    form.check_length(oligo_length)
+    excluded = Selection("--exclude", exclude)
+    groups = make_groups(
+        files,
+        excluded,
+        oligo_length=oligo_length,
+        note=note,
+        primers=primers,
+        separate=separate,
+        first_pair=first_pair,
+    )
+    excluded.warn_of_unused()
+    inputs = [source.path for group in groups for source in group.exact]
+    tables = [primer_table_path(out)] if separate and _is_file_name(out) else []
+    refuse_overwrite(out, *tables, force=force, inputs=inputs)  # Sorting reads every picture.
 
-    model = learned.Model(codec) if is_trained(codec) else None
-    photos, others = sort_files(sources, codec, keep)
-    masks = find_masks(photos, mask) if mask and photos else {}
+    model = learned.Model(recipe.trained_codec) if recipe.trained_codec else None
+    groups = list(_with_photos(groups, recipe, Selection("--exact", exact)))
+    photos = [photo for group in groups for photo in group.photos]
+    require(recipe.allows_loss or not mask, "--mask goes with --keep focus or --keep subject")
+    if not photos and (mask or (recipe.codec and recipe.allows_loss)):
+        option, names = "--mask" if mask else "--codec", ", ".join(g.name for g in groups[:3])
+        raise InputError(f"there is no picture for {option} in {names}")
+    masks = find_masks(photos, mask) if mask else {}
     previews = preview_paths(preview, photos) if preview else []
     refuse_overwrite(out, *previews, force=force, inputs=[*inputs, *masks.values()])
     clash = any(lies_in(path, out) for path in previews)
     require(not clash, f"{out} is named for both the pool and the preview")
 
-    exact, keeper = raw.pack(others, loss), Keeper(keep, masks)
-    packing: Iterable[Packed] = []
-    if photos and model:
-        packing = model.pack(photos, keeper, loss)
-    elif photos:
-        packing = layered.Packer(photos, keeper, exact, layout, loss).pack(rate, psnr)
+    with contextlib.ExitStack() as outputs:  # The others appear only if the order does.
 
-    with contextlib.ExitStack() as outputs:  # The previews appear only if the pool does.
-        staged = [outputs.enter_context(output_file(path, force=force)) for path in previews]
-        order = outputs.enter_context(output_file(out, force=force))  # So it is the first to move.
-        lossy, scores = _collect(packing, previews, staged)
-        pool = encode(exact + lossy, layout)
-        _verify(pool, exact + lossy)
-        write_oligos(pool, order)
-        decoder = model.freeze(Path("pool" if is_stdout(out) else out)) if model and lossy else None
+        def staged(path: PathLike) -> Path:
+            return outputs.enter_context(output_file(path, force=force))
 
-    stored = stored_files(pool.identity, pool.description)
-    nucleotides = len(pool.oligos) * layout.insert_length
-    for_photos = added_nucleotides(lossy, exact, layout) if photos else 0
-    return StoreReport(
-        out=Path(out),
+        looks = {p: (path, staged(path)) for p, path in zip(photos, previews, strict=False)}
+        staged_tables, order = list(map(staged, tables)), staged(out)  # It is the first to move.
+
+        def show(photo: Photo, picture: Picture) -> None:
+            with naming(looks[photo][0]):
+                looks[photo][1].write_bytes(to_png(picture))
+
+        filler = Filler(recipe, Keeper(keep, masks), model, show if previews else None)
+        filled = filler.fill(groups, oligos)
+        form.write([each.pool for each in filled], order)
+        for path in staged_tables:
+            write_primer_table(list(map(_stored_group, filled)), path)
+        beside = Path("pool" if is_stdout(out) else out)
+        decoder = model.freeze(beside) if model and photos else None
+    return _report(filled, Path(out), next(iter(tables), None), decoder)
+
+
+def _is_file_name(out: PathLike) -> bool:
+    return not is_stdout(out) and (Path(out).is_file() or not Path(out).exists())
+
+
+def _with_photos(groups: Sequence[Group], recipe: Recipe, exact: Selection) -> Iterator[Group]:
+    for group in groups:
+        photos, others = sort_files(group.exact, recipe, exact)
+        yield group._replace(exact=others, photos=photos)
+    exact.warn_of_unused()
+
+
+def _stored_group(filled: Filled) -> StoredGroup:
+    pool = filled.pool
+    forward, reverse = pool.primers.as_ordered
+    return StoredGroup(
+        name=filled.group.name,
         pool=pool_name(pool.identity),
-        files=stored,
         oligos=len(pool.oligos),
-        oligo_length=oligo_length,
-        nucleotides=nucleotides,
-        nucleotides_with_primers=pool.oligos.size,
-        bits_per_nucleotide=8 * sum(file.bytes for file in stored) / nucleotides,
-        primers=str(layout.primers),
-        photos=scores,
-        rate=for_photos / sum(photo.pixels for photo in photos) if photos else None,
-        psnr=fmean(score.psnr for score in scores) if photos else None,
-        ssim=fmean(score.ssim for score in scores) if photos else None,
-        decoder=decoder,
+        pair=pair_number(pool.primers),
+        primers=str(pool.primers),
+        forward_primer=forward,
+        reverse_primer=reverse,
     )
 
 
-def _collect(
-    packing: Iterable[Packed], previews: Sequence[Path], staged: Sequence[Path]
-) -> tuple[list[Entry], list[StoredPhoto]]:
-    """Each photo's last entry and score. Its pixels go to its preview, and are not held."""
-    entries, scores = {}, {}
-    for number, entry, score, decoded in packing:
-        entries[number], scores[number] = entry, score
-        if previews:
-            with naming(previews[number]):
-                staged[number].write_bytes(to_png(decoded))
-    return [entries[n] for n in sorted(entries)], [scores[n] for n in sorted(scores)]
-
-
-def _verify(pool: Pool, entries: Sequence[Entry]) -> None:
-    """DNA cannot be rewritten, so the oligos take the way back that their reads will."""
-    decoded = decode((trim(batch, pool.primers).inserts for batch in pool.batches()), noisy=False)
-    back = [part.data for found in decoded.pools for entry in found.entries for part in entry.parts]
-    if back != [part.data for entry in entries for part in entry.parts]:
-        raise InputError("the pool did not read back, so it was not written; try other primers")
+def _report(
+    filled: Sequence[Filled], out: Path, primer_table: Path | None, decoder: Path | None
+) -> StoreReport:
+    groups, layout = list(map(_stored_group, filled)), filled[0].group.layout
+    files = [f for each in filled for f in stored_files(each.pool.identity, each.pool.description)]
+    scores = [score for each in filled for score in each.scores]
+    oligos = sum(group.oligos for group in groups)
+    nucleotides = oligos * layout.insert_length
+    pixels = sum(photo.pixels for each in filled for photo in each.group.photos)
+    lossy_oligos = sum(each.lossy_oligos or len(each.pool.oligos) for each in filled)
+    return StoreReport(
+        out=out,
+        pool=groups[0].pool,
+        files=files,
+        oligos=oligos,
+        oligo_length=layout.oligo_length,
+        nucleotides=nucleotides,
+        nucleotides_with_primers=oligos * layout.oligo_length,
+        bits_per_nucleotide=8 * sum(file.bytes for file in files) / nucleotides,
+        primers=groups[0].primers,
+        groups=groups,
+        primer_table=primer_table,
+        note=layout.label.note,
+        photos=scores,
+        rate=sum(each.for_photos for each in filled) / pixels if pixels else None,
+        psnr=fmean(score.psnr for score in scores) if scores else None,
+        ssim=fmean(score.ssim for score in scores) if scores else None,
+        worst_psnr=min((score.psnr for score in scores), default=None),
+        lossy_oligos=lossy_oligos if lossy_oligos < 0.9 * oligos else None,
+        decoder=decoder,
+    )

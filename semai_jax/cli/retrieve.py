@@ -17,9 +17,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="READS",
         help="files or folders of FASTQ, BAM, FASTA or tables, or - for standard input",
     )
-    parser.add_argument("--out", required=True, metavar="DIR", help="a folder, or - for one file")
+    parser.add_argument("--out", metavar="DIR", help="a folder, or - for one file")
+    parser.add_argument("--list", action="store_true", help="show the contents, and write nothing")
     parser.add_argument(
-        "--only", action="append", metavar="NAME", help="write this file; may repeat"
+        "--only", action="append", metavar="GLOB", help="a file, a folder or a glob; may repeat"
     )
     parser.add_argument(
         "--primers",
@@ -38,6 +39,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _exit_code(report: Any) -> int:
     if report.complete:
         return 0
-    if not any(file.paths for file in report.files):
+    if all(file.status == "missing" for file in report.files):
         raise InputError(f"no file came back: {report.first_failure}")
     return 3

@@ -1,4 +1,7 @@
-"""Write files into a pool of oligos that can be ordered."""
+"""Write files into a pool of oligos that can be ordered.
+
+Every file returns bit for bit, unless --rate, --psnr, --keep or a picture codec allows loss.
+"""
 
 import argparse
 
@@ -12,42 +15,72 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--out", required=True, help="FASTA, or a name,sequence table if it ends in .csv or .tsv"
     )
     parser.add_argument(
-        "--codec",
-        metavar="layered|raw|semai|WORKDIR",
-        help="layered (lossy) for pictures and raw (bit for bit) for the rest, unless given",
+        "--exclude", action="append", metavar="GLOB", help="leave these files out; may repeat"
     )
-    photos = parser.add_argument_group("photos")
-    photos.add_argument(
+    parser.add_argument("--note", metavar="TEXT", help="a text for the pool to carry")
+    add_force(parser)
+    _add_lossy(parser.add_argument_group("lossy copies of pictures"))
+    _add_order(parser.add_argument_group("the order"))
+
+
+def _add_lossy(group: argparse._ArgumentGroup) -> None:
+    group.add_argument(
         "--rate",
         type=float,
         metavar="NT_PER_PIXEL",
-        help=f"never exceeded (default: {defaults.DEFAULT_RATE})",
+        help=f"the most for the pictures together; {defaults.DEFAULT_RATE} gives a good photo",
     )
-    photos.add_argument("--psnr", type=float, metavar="DB", help="a quality, instead of a rate")
-    photos.add_argument(
+    group.add_argument("--psnr", type=float, metavar="DB", help="a quality, instead of a rate")
+    group.add_argument(
         "--keep",
         choices=defaults.KEEP,
         help="focus makes the background coarse, and subject drops it (default: all)",
     )
-    photos.add_argument("--mask", metavar="FILE", help="your own subject mask, or a folder of them")
-    photos.add_argument(
-        "--preview", metavar="FILE", help="a PNG of the picture that will come back"
+    group.add_argument(
+        "--codec",
+        metavar="layered|semai|WORKDIR|raw",
+        help="a picture codec; or raw, for exact files with no compression and no previews",
     )
-    parser.add_argument(
+    group.add_argument(
+        "--exact", action="append", metavar="GLOB", help="keep these files bit for bit; may repeat"
+    )
+    group.add_argument("--mask", metavar="FILE", help="your own subject mask, or a folder of them")
+    group.add_argument("--preview", metavar="FILE", help="a PNG of the picture that will come back")
+
+
+def _add_order(group: argparse._ArgumentGroup) -> None:
+    group.add_argument(
         "--loss",
         type=float,
         metavar="FRACTION",
         help=f"the share of oligos that may be lost, up to {defaults.MAX_LOSS} "
         f"(default: {defaults.DEFAULT_LOSS})",
     )
-    parser.add_argument(
+    group.add_argument(
+        "--oligos",
+        type=int,
+        metavar="N",
+        help="fill a vendor's tier: with better pictures if loss is allowed, or else with parity",
+    )
+    group.add_argument(
         "--oligo-length",
         type=int,
         metavar="N",
         help=f"{defaults.OLIGO_LENGTHS[0]} to {defaults.OLIGO_LENGTHS[-1]} nt, with the primers "
-        f"(default: {defaults.DEFAULT_OLIGO_LENGTH})",
+        f"(default: {defaults.DEFAULT_OLIGO_LENGTH}, or the vendor's limit)",
     )
-    parser.add_argument(
+    group.add_argument("--vendor", metavar="agilent|idt", help="write this vendor's upload file")
+    group.add_argument(
         "--primers", metavar="LEFT,RIGHT", help="both as they appear on the written strand"
     )
-    add_force(parser)
+    group.add_argument(
+        "--separate",
+        action="store_true",
+        help="make each FILE a pool with its own primers, so that PCR can select it",
+    )
+    group.add_argument(
+        "--first-pair",
+        type=int,
+        metavar="N",
+        help="with --separate, the first primer pair that the tube has not used (default: 1)",
+    )

@@ -48,7 +48,7 @@ def nucleotides(path="pool.fasta"):
 
 
 def test_a_photo_comes_back_from_noisy_reads_as_store_promised(semai, cat):
-    report = semai("store cat.png --out pool.fasta --preview seen.png --json")
+    report = semai("store cat.png --out pool.fasta --rate 0.25 --preview seen.png --json")
     assert 0.22 < nucleotides() / cat[..., 0].size == report["rate"] <= 0.25
     semai("simulate pool.fasta --out reads.fq.gz")
     semai("retrieve reads.fq.gz --out back --avif")
@@ -61,7 +61,7 @@ def test_a_photo_comes_back_from_noisy_reads_as_store_promised(semai, cat):
 def test_heavy_loss_gives_previews_at_full_size(semai, cat):
     Image.fromarray(cat[::-1, :300]).save("other.jpg")
     Path("notes.txt").write_text("x" * 3000)
-    assert "lossy" in semai("store cat.png other.jpg notes.txt --out pool.fasta")
+    assert "lossy" in semai("store cat.png other.jpg notes.txt --rate 0.25 --out pool.fasta")
     oligos = Path("pool.fasta").read_text().split()[1::2]
     Path("left.txt").write_text("\n".join(random.Random(0).sample(oligos, len(oligos) * 6 // 10)))
     assert semai("retrieve left.txt --out back", 3).count("PREVIEW ONLY") == 2
@@ -87,7 +87,9 @@ def test_a_psnr_is_reached_with_little_to_spare(semai, cat, target):
 
 def test_a_small_picture_gets_a_good_pool_or_the_minimum_rate(semai, cat):
     Image.fromarray(cat[100:148, 150:198]).save("small.png")
-    assert "smallest pool that gives 35 dB" in semai("store small.png --out pool.fasta")
+    assert "smallest pool that gives 35 dB" in semai(
+        "store small.png --out pool.fasta --codec layered"
+    )
     refusal = semai("store small.png --out tight.fasta --rate 0.25", 2)
     assert not Path("tight.fasta").exists()
     minimum = float(re.search(r"minimum is ([\d.]+)", refusal)[1])
@@ -119,7 +121,7 @@ def test_grey_and_transparency_survive(semai, cat, mode):
     if mode != "L":
         image.putalpha(Image.fromarray(alpha))
     image.save("in.png")
-    semai("store in.png --out pool.fasta")
+    semai("store in.png --out pool.fasta --codec layered")
     semai("retrieve pool.fasta --out back --avif")
     assert Image.open("back/in.png").mode == mode
     assert psnr(read_rgb("in.png"), read_rgb("back/in.png")) > 34
@@ -129,14 +131,14 @@ def test_grey_and_transparency_survive(semai, cat, mode):
         assert (read_picture("back/in.avif").alpha == back).all()
 
 
-def test_what_the_codec_cannot_hold_goes_raw_unless_it_is_named(semai, cat):
+def test_what_the_codec_cannot_hold_stays_exact_unless_it_is_named(semai, cat):
     frames = [Image.fromarray(cat[:9, :9]), Image.fromarray(cat[90:99, :9])]
     frames[0].save("moving.gif", save_all=True, append_images=frames[1:])
     frames[0].save("camera.dng", "TIFF")
     Image.fromarray(cat[:9, :9, 0].astype(np.uint16) * 99).save("deep.png")
     Path("cut.png").write_bytes(Path("cat.png").read_bytes()[:500])
     names = ["moving.gif", "camera.dng", "deep.png", "cut.png", "data.bin"]
-    assert semai(f"store {' '.join(names)} --out pool.fasta").count("stored raw") == len(names)
+    assert semai(f"store {' '.join(names)} --rate 0.25 --out pool.fasta").count("kept exact") == 4
     semai("retrieve pool.fasta --out back")
     for name in names:
         assert Path("back", name).read_bytes() == Path(name).read_bytes()
@@ -146,13 +148,13 @@ def test_what_the_codec_cannot_hold_goes_raw_unless_it_is_named(semai, cat):
 def test_a_restorer_that_does_harm_is_switched_off(semai, cat, monkeypatch):
     noise = np.random.default_rng(0).normal(0, 5, cat.shape).astype(np.float32)
     monkeypatch.setattr(restorer.shipped()[0], "change", lambda *_: noise)
-    semai("store cat.png --out pool.fasta")
+    semai("store cat.png --out pool.fasta --rate 0.25")
     semai("retrieve pool.fasta --out back --avif")
     np.testing.assert_array_equal(read_rgb("back/cat.png"), read_rgb("back/cat.avif"))
 
 
 def test_a_pool_opens_without_the_restorer_that_wrote_it(semai, monkeypatch):
-    semai("store cat.png --out pool.fasta")
+    semai("store cat.png --out pool.fasta --rate 0.25")
     monkeypatch.setattr(restorer, "shipped", lambda: (None, b"next"))
     assert "without its restoring network" in semai("retrieve pool.fasta --out back --avif")
     np.testing.assert_array_equal(read_rgb("back/cat.png"), read_rgb("back/cat.avif"))
@@ -189,7 +191,9 @@ def test_the_golden_pool_of_a_49_megapixel_photo_opens(semai, monkeypatch):
 
 def test_a_pillow_without_av1_is_named_as_the_cause(semai, monkeypatch):
     monkeypatch.setattr(AvifImagePlugin, "get_codec_version", lambda codec: None)
-    assert "this Pillow has no AVIF encoder" in semai("store cat.png --out pool.fasta", 1)
+    assert "this Pillow has no AVIF encoder" in semai(
+        "store cat.png --out pool.fasta --rate 0.25", 1
+    )
     monkeypatch.setattr(AvifImagePlugin, "SUPPORTED", False)
     assert "this Pillow has no AVIF decoder" in semai(f"retrieve {GOLDEN} --out back", 1)
     Image.new("L", (8, 8)).save("grey.avif")
@@ -258,10 +262,9 @@ def test_a_picture_with_no_clear_subject_is_kept_whole(semai, cat, monkeypatch):
     [
         ("--rate 0.2 --psnr 30", 2, "not both"),
         ("--rate nan", 2, "above 0"),
-        ("--psnr 70", 2, "reaches at most"),
         ("--codec raw --keep subject", 2, "takes no --keep"),
         ("--codec jpeg", 2, "no codec 'jpeg'"),
-        ("--preview cat.png --force", 1, "also an input"),
+        ("--rate 0.25 --preview cat.png --force", 1, "also an input"),
         ("--preview seen.jpg", 2, "ends in .png"),
         ("--keep subject --mask small.png", 1, "save it at the picture's size"),
         ("--keep subject --mask black.png", 1, "marks no subject"),
@@ -317,12 +320,24 @@ def test_a_background_that_cannot_be_left_out_is_not_stored(semai):
 
 
 def test_no_photo_comes_back_under_anothers_name(semai, cat):
-    Image.fromarray(cat[:8, :8]).save("x.jpg")
-    Image.fromarray(cat[:9, :9]).save("x.png")
-    assert "x.jpg is stored as x-2.jpg" in semai("store x.jpg x.png --out pool.fasta")
-    for name, side in (("x.png", 9), ("x-2.png", 8)):
+    sides = {"x.jpg": 100, "x.png": 101, "x.tif": 102, "y.tif": 103}
+    for name, side in sides.items():
+        Image.fromarray(cat[:side, :side]).save(name, quality=100)
+    said = semai(f"store {' '.join(sides)} --psnr 28 --out pool.fasta")
+    assert "x.jpg (returns as x.jpg.png)" in said and "Worst: " in said
+    for name, side in zip(
+        ["x.jpg.png", "x.png", "x.tif.png", "y.png"], sides.values(), strict=True
+    ):
         semai(f"retrieve pool.fasta --out back --only {name}")
         assert Image.open(f"back/{name}").width == side
+
+
+def test_a_psnr_that_no_lossy_copy_reaches_keeps_the_picture_exact(semai, cat):
+    Image.fromarray(cat[:60, :60]).save("small.png")
+    assert "kept exact" in semai("store small.png --psnr 70 --out pool.fasta --preview seen.png")
+    assert "lossy" not in semai("retrieve pool.fasta --out back")
+    assert Path("back/small.png").read_bytes() == Path("small.png").read_bytes()
+    np.testing.assert_array_equal(read_rgb("seen.png"), cat[:60, :60])
 
 
 def test_costly_transparency_does_not_lift_a_rate_in_silence(semai, cat):

@@ -71,7 +71,7 @@ def test_no_command_overwrites_its_input_by_any_name(capsys, link, line, output)
 def test_a_pipeline_keeps_data_on_stdout_and_reports_on_stderr():
     before = tree()
     stored = process("store - --out - --json", input=DATA)
-    assert json.loads(stored.stderr.partition(b"\n")[2])["files"][0]["name"] == "stdin"
+    assert json.loads(stored.stderr)["files"][0]["name"] == "stdin"
     reads = process("simulate - --out -", input=stored.stdout)
     assert process("retrieve - --out -", input=reads.stdout).stdout == DATA
     assert tree() == before
@@ -145,7 +145,7 @@ def test_a_failed_write_names_the_users_file(capsys, monkeypatch, line, output):
     [
         "store data.bin --out loop/new.fasta",
         "retrieve pool.fasta --out loop",
-        "store photos --out new --preview new/look.png",
+        "store photos --out new --rate 1 --preview new/look.png",
         "extract photos --out loop/masks",
     ],
 )
@@ -171,7 +171,7 @@ def test_a_closed_standard_output_gets_one_line(line):
 
 
 def test_a_file_in_the_way_of_an_output_is_named_before_the_work(capsys, monkeypatch):
-    monkeypatch.setattr("semai_jax.archive.store.encode", pytest.fail)
+    monkeypatch.setattr("semai_jax.archive.filling.encode", pytest.fail)
     assert main(["store", "data.bin", "--out", "pool.fasta/new.fasta"]) == 1
     assert capsys.readouterr().err.endswith("error: pool.fasta/new.fasta: Not a directory\n")
 
@@ -190,7 +190,7 @@ def test_a_pool_and_its_preview_fail_together(outputs, blamed):
     Path("full.png").symlink_to("/dev/full")
     before = tree()
     with Path("/dev/full").open("wb") as full:
-        result = process(f"store noise.png {outputs}", stdout=full)
+        result = process(f"store noise.png --psnr 20 {outputs}", stdout=full)
     assert result.stderr.decode().endswith(f"error: {blamed}: No space left on device\n")
     assert result.returncode == 1 and tree() == before
 
@@ -198,7 +198,7 @@ def test_a_pool_and_its_preview_fail_together(outputs, blamed):
 @pytest.mark.parametrize(
     "line",
     [
-        "store noise.png --out new/pool.fasta --preview new/look.png",
+        "store noise.png --out new/pool.fasta --rate 1 --preview new/look.png",
         "simulate pool.fasta --out new/r.fq.gz --coverage 100000",
         "origami compose --count 100000 --out new/set",
     ],

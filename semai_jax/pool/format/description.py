@@ -1,5 +1,6 @@
 """What a pool says about itself, and its bytes. docs/pool-format.md is the specification."""
 
+import contextlib
 import dataclasses
 import hashlib
 import io
@@ -64,6 +65,30 @@ class EntryRecord(NamedTuple):
     parts: tuple[PartRecord, ...]
 
 
+class Label(NamedTuple):
+    """What the owner wrote on a pool. It lies in the extension, which a reader may skip."""
+
+    note: str = ""
+    group: str = ""  # Its name among the pools of one order, which PCR selects one at a time.
+
+    def to_bytes(self) -> bytes:
+        return b"".join(
+            varint(key) + _counted(text.encode()) for key, text in enumerate(self, 1) if text
+        )
+
+    @classmethod
+    def parse(cls, extension: bytes) -> "Label":
+        cursor, texts = _Cursor(extension), {}
+        with contextlib.suppress(InputError):  # No label is worth the pool's files.
+            while cursor.tell() < len(extension):
+                key = cursor.varint()
+                texts[key] = cursor.text()
+        return cls(*(texts.get(key, "") for key, _ in enumerate(cls._fields, 1)))
+
+
+NO_LABEL = Label()
+
+
 @dataclasses.dataclass(frozen=True)
 class Description:
     """Stream 0, the head, opens with these bytes, and can be read without knowing them."""
@@ -74,6 +99,7 @@ class Description:
     entries: tuple[EntryRecord, ...]
     salt: int = 0  # Gives the same contents other oligos.
     version: int = VERSION
+    label: Label = NO_LABEL
 
     @property
     def oligos(self) -> int:
@@ -100,7 +126,7 @@ class Description:
             fields += [
                 varint(part.stream) + varint(part.size) + part.digest for part in entry.parts
             ]
-        fields.append(_counted(b""))  # Room for fields that this version's readers may skip.
+        fields.append(_counted(self.label.to_bytes()))
         return b"".join(fields)
 
     @classmethod
@@ -126,8 +152,8 @@ class Description:
                 for _ in cursor.counter()
             )
             entries.append(EntryRecord(name, codecs[codec], settings, parts))
-        cursor.take(cursor.varint())
-        description = cls(length, tag_bits, tuple(streams), tuple(entries), salt)
+        label = Label.parse(cursor.take(cursor.varint()))
+        description = cls(length, tag_bits, tuple(streams), tuple(entries), salt, label=label)
         description._check(cursor.tell())
         return description, cursor.tell()
 

@@ -12,7 +12,7 @@ import numpy as np
 from semai_jax.errors import InputError, UsageError
 from semai_jax.files import PathLike, as_paths, read_text
 from semai_jax.pool.format.description import Description
-from semai_jax.pool.writing.plan import binomial_tail
+from semai_jax.pool.writing.parity import binomial_tail
 
 _log = logging.getLogger(__name__)
 

@@ -33,9 +33,11 @@ class Pool(NamedTuple):
             yield Reads(oligos.ravel(), np.arange(len(oligos) + 1) * oligos.shape[1])
 
 
-def encode(entries: Sequence[Entry[Part]], layout: Layout = DEFAULT_LAYOUT) -> Pool:
-    """Writes a pool. The same entries always give the same oligos."""
-    description = plan(entries, layout)
+def encode(
+    entries: Sequence[Entry[Part]], layout: Layout = DEFAULT_LAYOUT, oligos: int | None = None
+) -> Pool:
+    """Writes a pool, of `oligos` if given. The same entries always give the same oligos."""
+    description = plan(entries, layout, oligos)
     pieces: list[list[bytes]] = [[] for _ in description.streams]
     records = []
     for entry, record in zip(entries, description.entries, strict=True):

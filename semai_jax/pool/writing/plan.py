@@ -4,7 +4,6 @@ Nothing here is part of the format: the description records every choice.
 """
 
 import dataclasses
-import functools
 import math
 from collections.abc import Sequence
 from typing import Generic, NamedTuple, TypeVar
@@ -12,15 +11,14 @@ from typing import Generic, NamedTuple, TypeVar
 from semai_jax.defaults import DEFAULT_LOSS, DEFAULT_OLIGO_LENGTH, MAX_LOSS, OLIGO_LENGTHS
 from semai_jax.errors import InputError, UsageError, require
 from semai_jax.pool.format import description as spec
-from semai_jax.pool.format import erasure, runlimit
-from semai_jax.pool.format.description import Description, EntryRecord, PartRecord, Stream
+from semai_jax.pool.format import runlimit
+from semai_jax.pool.format.description import Description, EntryRecord, Label, PartRecord, Stream
 from semai_jax.pool.primers import DEFAULT, Primers
-from semai_jax.pool.writing import screen
+from semai_jax.pool.writing import parity, screen
+
+MAX_OLIGOS = 12_000_000  # That may be asked for. About one address in five fails the screen.
 
 _HEAD_LOSS_PERMILLE = 500
-# The chance that a stream fails when each oligo is lost with its stated probability. A fifth of the
-# 1% promised, so that a hundred trials show the promise kept.
-_RISK = 0.002
 _MAX_HEAD_SPAN = 2**16 - 1
 
 
@@ -54,10 +52,11 @@ class Entry(NamedTuple, Generic[AnyPart]):
 
 @dataclasses.dataclass(frozen=True)
 class Layout:
-    """The shape of a pool's oligos."""
+    """All that a pool has beside its entries."""
 
     oligo_length: int = DEFAULT_OLIGO_LENGTH
     primers: Primers = DEFAULT
+    label: Label = spec.NO_LABEL
 
     def __post_init__(self) -> None:
         if self.oligo_length not in OLIGO_LENGTHS:
@@ -89,8 +88,27 @@ def added_nucleotides(entries: Sequence[Entry], others: Sequence[Entry], layout:
     return nucleotides([*others, *entries], layout) - before
 
 
-def plan(entries: Sequence[Entry], layout: Layout) -> Description:
-    """Describes the pool, with blank digests."""
+def plan(entries: Sequence[Entry], layout: Layout, oligos: int | None = None) -> Description:
+    """Describes the pool, with blank digests.
+
+    Args:
+      oligos: the size that it should have. What the entries leave of that becomes parity.
+    """
+    best = _options(entries, layout, 0)[0]
+    if oligos is None:
+        return best
+    if best.oligos > oligos:
+        raise InputError(f"these files need {best.oligos:,} oligos, and --oligos is {oligos:,}")
+    # A larger pool wants a wider tag, unless that alone would make it too large.
+    drafts = [*_options(entries, layout, oligos), best]
+    filled = (_filled(draft, oligos, layout) for draft in drafts if draft.oligos <= oligos)
+    if description := next(filter(None, filled), None):
+        return description
+    raise InputError(f"so few bytes cannot be spread over {oligos:,} oligos; ask for fewer")
+
+
+def _options(entries: Sequence[Entry], layout: Layout, oligos: int) -> list[Description]:
+    """The ways to lay out a pool whose tag must serve at least `oligos`, the smallest first."""
     sizes: dict[int, int] = {}
     for part in (part for entry in entries for part in entry.parts):
         level = _permille(part.loss)
@@ -102,46 +120,25 @@ def plan(entries: Sequence[Entry], layout: Layout) -> Description:
     # A small stream is cheaper in the head than with parity of its own, so try each cut.
     levels = sorted(sizes, reverse=True)
     head_loss = max([_HEAD_LOSS_PERMILLE, *levels])
-    options = [
-        _describe(entries, {level: sizes[level] for level in levels[cut:]}, head_loss, layout)
-        for cut in range(len(levels) + 1)
-    ]
-    best = min(filter(None, options), key=lambda option: option.oligos, default=None)
-    if best is None:
+    cuts = ({level: sizes[level] for level in levels[cut:]} for cut in range(len(levels) + 1))
+    drafts = (_describe(entries, streamed, head_loss, layout, oligos) for streamed in cuts)
+    options = sorted(filter(None, drafts), key=lambda option: option.oligos)
+    if not options:
         raise InputError(
             f"the names of {len(entries):,} files overfill one pool's description; "
             "pack them into one archive first"
         )
-    if best.first_addresses[-1] > spec.MAX_ADDRESSES:
+    if options[0].first_addresses[-1] > spec.MAX_ADDRESSES:
         raise InputError(
-            f"this would take {best.oligos:,} oligos, over a pool's limit; "
+            f"this would take {options[0].oligos:,} oligos, over a pool's limit; "
             "store less in each, or use longer oligos"
         )
-    return best
+    return options
 
 
 def refuse_size(size: int) -> None:
     if size > spec.MAX_BYTES:
         raise InputError(f"a pool holds at most {spec.MAX_BYTES >> 20} MiB; store less in each")
-
-
-def binomial_tail(trials: int, chance: float, count: int) -> float:
-    """The probability of `count` or more events."""
-    if count > trials or chance == 0:
-        return float(count <= 0)
-    term = math.exp(
-        math.lgamma(trials + 1)
-        - math.lgamma(count + 1)
-        - math.lgamma(trials - count + 1)
-        + count * math.log(chance)
-        + (trials - count) * math.log1p(-chance)
-    )
-    total = 0.0
-    while term > 1e-9 * total:
-        total += term
-        term *= (trials - count) / (count + 1) * chance / (1 - chance)
-        count += 1
-    return total
 
 
 def check_loss(loss: float) -> None:
@@ -150,24 +147,30 @@ def check_loss(loss: float) -> None:
     )
 
 
+def preview_loss(loss: float) -> float:
+    """A preview comes back from 63% of the oligos that its file needs: a 43% loss by default."""
+    return min(1 - 0.63 * (1 - loss), MAX_LOSS)
+
+
 def _permille(loss: float) -> int:
     check_loss(loss)
     return math.ceil(round(1000 * loss, 6))
 
 
 def _describe(
-    entries: Sequence[Entry], sizes: dict[int, int], head_loss: int, layout: Layout
+    entries: Sequence[Entry], sizes: dict[int, int], head_loss: int, layout: Layout, oligos: int
 ) -> Description | None:
     """Gives each level in `sizes` a stream, and puts the other parts in the head, if they fit."""
     length = layout.insert_length
     pass_rate = screen.pass_rate(length, layout.primers)
     bits = runlimit.capacity(length)
     rough = 1 + sum(8 * size / (1 - loss / 1000) for loss, size in sizes.items()) / (bits - 40)
+    rough = max(rough, oligos)
     # 26 bits check each oligo. In a large pool the check grows too, since the false repairs to
     # expect go as the reads repaired times the addresses that they could land on.
     least_tag = max(32, math.log2(rough / pass_rate) + 26, 2 * math.log2(rough) + 14)
     room = bits - min(math.ceil(least_tag), 64)
-    streams = [_stream(size, loss, room, pass_rate) for loss, size in sizes.items()]
+    streams = [parity.smallest_stream(size, loss, room, pass_rate) for loss, size in sizes.items()]
     tag_bits = min([64, *(bits - stream.symbol_bits for stream in streams)])
 
     index = {loss: position + 1 for position, loss in enumerate(sizes)}
@@ -180,47 +183,50 @@ def _describe(
         for entry in entries
     )
     head = Stream(head_loss, spec.HEAD_WORD_BITS, spec.head_words(length), 1, 0, 0, 0)
-    draft = Description(length, tag_bits, (head, *streams), records)
-    riders = sum(part.size for record in records for part in record.parts if part.stream == 0)
-    needed = -(-8 * (len(draft.to_bytes()) + riders) // head.symbol_bits)
+    draft = Description(length, tag_bits, (head, *streams), records, label=layout.label)
+    needed = _head_symbols(draft)
     if needed > _MAX_HEAD_SPAN:
         return None
-    written = _written(needed, head_loss, 1)
-    head = head._replace(needed=needed, written=written, span=_span(written, pass_rate))
+    written = parity.oligos_to_write(needed, head_loss, 1)
+    head = head._replace(needed=needed, written=written, span=parity.span_for(written, pass_rate))
     if head.span > _MAX_HEAD_SPAN:
         return None
     return dataclasses.replace(draft, streams=(head, *streams))
 
 
-@functools.lru_cache(maxsize=4096)
-def _stream(size: int, loss: int, room: int, pass_rate: float) -> Stream:
-    """Tries each word size: small words fill an oligo better, and large ones allow large blocks."""
-    options: list[Stream] = []
-    for word_bits in sorted(erasure.POLYNOMIALS, reverse=True):
-        words = room // word_bits
-        symbols = max(1, -(-8 * size // (words * word_bits)))
-        blocks = math.ceil(symbols / (1 - loss / 1000) / pass_rate / 2**word_bits)
-        while not options or blocks <= min(8 * options[0].blocks, spec.MAX_BLOCKS, symbols):
-            needed = -(-symbols // blocks)
-            written = _written(needed, loss, blocks)
-            span = _span(written, pass_rate)
-            if span <= 2**word_bits:
-                options.append(Stream(loss, word_bits, words, blocks, needed, written, span))
-                break
-            blocks += 1 + blocks // 100
-    return min(options, key=lambda stream: stream.oligos)
+def _head_symbols(description: Description) -> int:
+    size = len(description.to_bytes()) + _stream_size(description, 0)
+    return -(-8 * size // description.streams[0].symbol_bits)
 
 
-@functools.lru_cache(maxsize=4096)
-def _written(needed: int, loss_permille: int, blocks: int) -> int:
-    """The fewest oligos for a block of which `needed` must remain."""
-    loss = loss_permille / 1000
-    written = int(needed / (1 - loss) + 2 * math.sqrt(needed * loss) / (1 - loss))
-    while binomial_tail(written, loss, written - needed + 1) > _RISK / blocks:
-        written += 1
-    return written
+def _stream_size(description: Description, stream: int) -> int:
+    return sum(p.size for entry in description.entries for p in entry.parts if p.stream == stream)
 
 
-def _span(written: int, pass_rate: float) -> int:
-    """Enough addresses that, nearly always, `written` of them pass the screen."""
-    return math.ceil((written + 4 * math.sqrt(written * (1 - pass_rate)) + 2) / pass_rate)
+def _filled(draft: Description, oligos: int, layout: Layout) -> Description | None:
+    """Grows every stream by the same factor, so the head and the previews still outlive the rest.
+
+    The head takes the oligos that do not divide among the other streams' blocks.
+    """
+    pass_rate = screen.pass_rate(draft.length, layout.primers)
+    head, *streams = draft.streams
+    largest_head = int(0.9 * _MAX_HEAD_SPAN * pass_rate) - spec.MAX_BLOCKS
+    for_head = max(head.written, min(math.ceil(head.written * oligos / draft.oligos), largest_head))
+    room = runlimit.capacity(draft.length) - draft.tag_bits
+    grown = []
+    for number, stream in enumerate(streams, 1):
+        share = (oligos - for_head) * stream.oligos // (draft.oligos - head.written)
+        stronger = parity.strongest_stream(_stream_size(draft, number), share, room, pass_rate)
+        is_better = stronger and stronger.loss_permille >= stream.loss_permille
+        grown.append(stronger if stronger and is_better else stream)
+
+    # Larger numbers can lengthen the description, and a few spare oligos may not pay for that.
+    for body in (grown, streams):
+        filled = dataclasses.replace(draft, streams=(head, *body))
+        written, needed = oligos - sum(stream.oligos for stream in body), _head_symbols(filled)
+        if written < parity.oligos_to_write(needed, head.loss_permille, 1):
+            continue
+        new_head = parity.with_oligos(head._replace(needed=needed), written, pass_rate)
+        if new_head.span <= _MAX_HEAD_SPAN and filled.first_addresses[-1] <= spec.MAX_ADDRESSES:
+            return dataclasses.replace(filled, streams=(new_head, *body))
+    return None

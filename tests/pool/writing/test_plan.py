@@ -74,3 +74,23 @@ def test_limits():
     for loss in (-0.1, 0.95, 10, float("nan")):
         with pytest.raises(UsageError, match="fraction"):
             nucleotides(one_file(1, loss))
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_pool_fills_exactly_the_oligos_asked_for_and_loses_no_protection(seed):
+    rng = random.Random(seed)
+    parts = [PartSize(int(10 ** rng.uniform(0, 6.5)), loss) for loss in (0.1, 0.43)[: 1 + seed % 2]]
+    entries, layout = [Entry("a", "x", b"", parts)], Layout(rng.choice([100, 170, 280, 350]))
+    least = plan(entries, layout).oligos
+    wanted = least + int(10 ** rng.uniform(-0.5, 6))
+    description = plan(entries, layout, wanted)
+    assert description.oligos == wanted
+    head = description.streams[0]
+    assert (
+        Description.parse(description.to_bytes(), description.length, head.needed)[0] == description
+    )
+    for part, record in zip(parts, description.entries[0].parts, strict=True):
+        stream = description.streams[record.stream]
+        assert stream.loss_permille >= 1000 * part.loss
+        risk = binom.cdf(stream.needed - 1, stream.written, 1 - stream.loss_permille / 1000)
+        assert risk * stream.blocks <= 0.00201
