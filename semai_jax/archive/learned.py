@@ -2,6 +2,9 @@
 
 Training moves on and prunes its checkpoints, so the model is frozen beside the pool, and the pool
 names it by hash.
+
+An entry's last part holds the bases. If only the subject is kept, and some tiles hold none of it,
+a part before that has a bit for each tile: 1 if its bases are there, and 0 if it is black.
 """
 
 import functools
@@ -11,6 +14,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from semai_jax.archive.photos import Keeper, Packed, Photo
 from semai_jax.archive.restored import Restored
@@ -19,6 +23,7 @@ from semai_jax.dna.bases import A, Bases
 from semai_jax.errors import InputError, UnknownFormError
 from semai_jax.files import PathLike, scratch_folder
 from semai_jax.images.io import Picture, to_png
+from semai_jax.images.tiles import from_tiles, to_tiles
 from semai_jax.pool.decoding.recovery import RecoveredEntry
 from semai_jax.pool.writing.plan import Entry, Part
 
@@ -43,6 +48,7 @@ class Model:
 
         self._checkpoint = checkpoints.load(source)
         self._codec = Codec.of(self._checkpoint, source)
+        self._tile_size = self._codec.network.codec.tile_size
         self.hash = self._checkpoint.digest()[:_HASH_BYTES]
 
     def pack(self, photos: Sequence[Photo], keeper: Keeper, loss: float) -> Iterator[Packed]:
@@ -53,19 +59,28 @@ class Model:
             _log.warning("this codec was trained on subjects alone; --keep subject gives it those")
         for number, photo in enumerate(photos):
             kept = keeper(photo).flattened()
-            data = _to_bytes(self._codec.compress(kept.picture.rgb()))
+            pixels = kept.picture.rgb()
+            strands = self._codec.compress(pixels)
+            stored = to_tiles(pixels, self._tile_size).any((1, 2, 3)) | (kept.keep != "subject")
+            parts = [_to_bytes(strands[stored])]
+            if not stored.all():
+                parts.insert(0, np.packbits(stored).tobytes())
             settings = self.hash + layered.to_bytes(photo.facts)
-            entry = Entry(kept.name, NAME, settings, [Part(data, loss)])
-            decoded = self.decode(photo.facts, data)
+            entry = Entry(kept.name, NAME, settings, [Part(data, loss) for data in parts])
+            decoded = self.decode(photo.facts, parts)
             yield Packed(number, entry, kept.score(decoded), decoded)
 
-    def decode(self, facts: layered.Facts, data: bytes) -> Picture:
-        shape = self._codec.strands_shape(facts.height, facts.width)
-        if len(data) != math.ceil(math.prod(shape) / 4):
-            raise InputError("its bases do not match the size that it declares")
-        bases = (np.frombuffer(data, np.uint8)[:, None] >> _SHIFTS & 3) + np.uint8(A)
-        strands = bases.ravel()[: math.prod(shape)].reshape(shape)
-        return Picture(self._codec.decompress(strands, *facts[:2]), taken=facts.date)
+    def decode(self, facts: layered.Facts, parts: Sequence[bytes]) -> Picture:
+        height, width, size = facts.height, facts.width, self._tile_size
+        tiles, *shape = self._codec.strands_shape(height, width)
+        stored = _stored_tiles(parts[0], tiles) if len(parts) == 2 else np.ones(tiles, bool)
+        count = int(stored.sum())
+        strands = _from_bytes(parts[-1], (count, *shape))
+        pixels = np.zeros((tiles, size, size, 3), np.uint8)
+        if count:  # Tiles decode apart, so those that were stored can go through as one column.
+            column = self._codec.decompress(strands, count * size, size)
+            pixels[stored] = to_tiles(column, size)
+        return Picture(from_tiles(pixels, height, width), taken=facts.date)
 
     def freeze(self, pool: Path) -> Path:
         """Writes the model beside a pool. Its name holds its hash, so it replaces no other."""
@@ -86,7 +101,7 @@ _shipped_model = functools.cache(Model)
 
 
 def unpack(entry: RecoveredEntry, model: Model | None) -> Restored:
-    if len(entry.parts) != 1:
+    if len(entry.parts) not in (1, 2):
         raise UnknownFormError
     wanted, facts = entry.settings[:_HASH_BYTES], layered.read_facts(entry.settings[_HASH_BYTES:])
     if wanted in SHIPPED and not (model and model.hash == wanted):
@@ -97,8 +112,21 @@ def unpack(entry: RecoveredEntry, model: Model | None) -> Restored:
             f"it needs the decoder {wanted.hex()}{given}; give --codec the folder "
             f"NAME.decoder-{wanted.hex()} that `semai store` wrote beside the pool"
         )
-    data = entry.parts[0].data
-    return Restored([] if data is None else [to_png(model.decode(facts, data))])
+    parts = [part.data for part in entry.parts if part.data is not None]
+    return Restored([to_png(model.decode(facts, parts))] if len(parts) == len(entry.parts) else [])
+
+
+def _stored_tiles(bits: bytes, tiles: int) -> NDArray[np.bool_]:
+    if len(bits) != math.ceil(tiles / 8):
+        raise InputError("its tiles do not match the size that it declares")
+    return np.unpackbits(np.frombuffer(bits, np.uint8), count=tiles).astype(bool)
+
+
+def _from_bytes(data: bytes, shape: tuple[int, ...]) -> Bases:
+    if len(data) != math.ceil(math.prod(shape) / 4):
+        raise InputError("its bases do not match the size that it declares")
+    bases = (np.frombuffer(data, np.uint8)[:, None] >> _SHIFTS & 3) + np.uint8(A)
+    return bases.ravel()[: math.prod(shape)].reshape(shape)
 
 
 def _to_bytes(strands: Bases) -> bytes:
