@@ -4,12 +4,13 @@ from .archive.inspect import inspect as inspect
 from .archive.retrieve import retrieve as retrieve
 from .archive.simulate import simulate as simulate
 from .archive.store import store as store
+from .codecs.paper.parts import Parts as Parts
 from .errors import InputError as InputError
 from .errors import UsageError as UsageError
+from .experiments.evaluation import evaluate as evaluate
 from .experiments.paper.reproduction import reproduce as reproduce
 from .experiments.runs import restore as restore
 from .experiments.runs import train_and_evaluate as train_and_evaluate
-from .experiments.scoring import evaluate as evaluate
 from .pool.read_tools import cluster as cluster
 from .pool.read_tools import consensus as consensus
 from .semantic.extraction import extract as extract

@@ -71,7 +71,7 @@ def test_the_papers_codecs(name, precision, layers):
     reads = strands[:, :, None].repeat(config.channel.keep_reads, 2)
     for program in lowered(codec._decode, codec.variables, reads):
         assert program.count(DOUBLING) == 2
-    read = functools.partial(codec._read, select=config.channel.select)
+    read = functools.partial(codec._read, channel=config.channel)
     assert all(lowered(read, KEY, 0.01, np.arange(1), strands))
 
 

@@ -1,19 +1,24 @@
 """Training SemAI-DNA, DJSCC-DNA and VAEU-QC."""
 
+import copy
 import dataclasses
+import logging
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from semai_jax.codecs.paper.parts import NO_PARTS, Parts, require_parts
 from semai_jax.codecs.paper.semai import SemAI
-from semai_jax.codecs.paper.settings import ChannelSettings, CodecSettings, LossSettings
+from semai_jax.codecs.paper.settings import ChannelSettings, CodecSettings, LossSettings, PartNames
 from semai_jax.codecs.paper.trained import NETWORKS, Codec
 from semai_jax.codecs.paper.vaeu_qc import VaeuQc
 from semai_jax.errors import require, require_choice
+from semai_jax.experiments.routes import CodecRoute
 from semai_jax.experiments.scoring import Evaluation, Scorer, round_trip
 from semai_jax.experiments.subjects import Subjects
 from semai_jax.images.crops import CropStream
@@ -21,9 +26,14 @@ from semai_jax.images.datasets import fingerprint, split_pictures
 from semai_jax.images.io import Pixels, read_header, read_rgb, read_thumbnail, resize
 from semai_jax.training import config as base
 from semai_jax.training import hosts
-from semai_jax.training.config import require_variant
+from semai_jax.training.config import from_json, require_variant
 from semai_jax.training.optimizer import Loss, Optimizer
 from semai_jax.training.task import Metrics, State, Variables
+from semai_jax.training.weights import require_fit
+
+logger = logging.getLogger(__name__)
+
+_DROPOUT_STREAM = 2**31  # Folded into a step's key, it gives none of the channel's keys.
 
 
 @dataclasses.dataclass
@@ -39,6 +49,7 @@ class Config(base.Config):
     codec: CodecSettings = dataclasses.field(default_factory=CodecSettings)
     channel: ChannelSettings = dataclasses.field(default_factory=ChannelSettings)
     loss: LossSettings = dataclasses.field(default_factory=LossSettings)
+    parts: PartNames = dataclasses.field(default_factory=PartNames)
 
     def validate(self) -> None:
         super().validate()
@@ -58,6 +69,21 @@ class Config(base.Config):
                 "vaeu_qc writes two bases a value, so codec.rate must be a multiple of 0.125 "
                 "and codec.strand_length even",
             )
+            require(
+                self.codec.quantiser == "round",
+                "vaeu_qc's own code meets the constraints, so codec.quantiser must be round",
+            )
+
+    def continuing(self, begun: Mapping[str, Any]) -> Self:
+        """A run that began with rounding keeps it, and the soft loss that went with it."""
+        began = from_json(Config, begun)
+        require_parts(began.parts, self.parts, "this run", *dataclasses.asdict(self.parts))
+        if (began.codec.quantiser, self.codec.quantiser) != ("round", "trellis"):
+            return self
+        logger.warning("this run began with rounding and keeps it; the trellis needs a new workdir")
+        config = copy.deepcopy(self)
+        config.codec.quantiser, config.loss.alpha = "round", self.loss.alpha or began.loss.alpha
+        return config
 
 
 def paper_or_plain(config: Config, variant: str) -> Config:
@@ -79,20 +105,33 @@ def paper_or_plain(config: Config, variant: str) -> Config:
     return config
 
 
-def make_network(config: Config) -> SemAI | VaeuQc:
-    return NETWORKS[config.model](config.codec, config.channel, config.loss)
+def make_network(config: Config, parts: Parts = NO_PARTS) -> SemAI | VaeuQc:
+    if parts == NO_PARTS:
+        return NETWORKS[config.model](config.codec, config.channel, config.loss)
+    return SemAI(config.codec, config.channel, config.loss, parts)
 
 
-def make_model(config: Config, variables: Variables) -> Codec:
-    return Codec(make_network(config), variables, config.data.mode, config.data.extract)
+def make_model(config: Config, variables: Variables, parts: Parts = NO_PARTS) -> Codec:
+    require_parts(config.parts, parts.names, "this codec", "encoder", "decoder")
+    network = make_network(config, parts)
+    if variables and (parts.encoder or parts.decoder):  # Their code may have changed since.
+        like = jax.eval_shape(lambda key: _fresh(network, key), jax.random.key(0))
+        require_fit("the checkpoint", variables, like)
+    return Codec(network, variables, config.data.mode, config.data.extract, config.parts.channel)
+
+
+def _fresh(network: SemAI | VaeuQc, key: Array) -> Variables:
+    size = network.codec.tile_size
+    return dict(network.init({"params": key, "dropout": key}, jnp.zeros((1, size, size, 3)), key))
 
 
 class Task:
-    def __init__(self, config: Config) -> None:
-        self._config = config
-        self._network = make_network(config)
+    def __init__(self, config: Config, parts: Parts = NO_PARTS) -> None:
+        require_parts(config.parts, parts.names, "this config", *dataclasses.asdict(config.parts))
+        self._config, self._own_loss = config, parts.loss
+        self._network = make_network(config, parts)
         self._optimizer = Optimizer(config.train)
-        self._codec = make_model(config, {})  # One for the whole run, so that it compiles once.
+        self._codec = make_model(config, {}, parts)  # One for the run, so that it compiles once.
 
         size, resized = config.codec.tile_size, config.data.mode == "resize"
         self._split = split_pictures(config.data.path, config.data.test_path)
@@ -113,22 +152,30 @@ class Task:
         )
 
     def init(self, key: Array) -> State:
-        size = self._config.codec.tile_size
-        variables = self._network.init(key, jnp.zeros((1, size, size, 3)), key)
-        return self._optimizer.init(dict(variables))
+        return self._optimizer.init(_fresh(self._network, key))
 
     def batch(self, step: int, rows: slice) -> Pixels:
         return self._stream.batch(step, rows)
 
     def step(self, state: State, batch: Array, key: Array) -> tuple[State, Metrics]:
+        tiles = batch.astype(jnp.float32)
+
+        def run(variables: Variables, method: str) -> Any:
+            rngs = {"dropout": jax.random.fold_in(key, _DROPOUT_STREAM)}
+            kept = [name for name in variables if name != "params"]
+            return self._network.apply(
+                variables, tiles, key, method=method, rngs=rngs, mutable=kept
+            )
+
         def loss(variables: Variables) -> Loss:
-            (decoded, penalty), updated = self._network.apply(
-                variables, batch, key, mutable="batch_stats"
-            )
-            error = jnp.mean((decoded - batch) ** 2)
-            return Loss(
-                error + penalty, {"squared_error": error, "penalty": penalty}, dict(updated)
-            )
+            if self._own_loss:
+                (decoded, strands), updated = run(variables, "round_trip")
+                value = self._own_loss(tiles, decoded, strands)
+                require(jnp.shape(value) == (), "the loss must give one number for the batch")
+                return Loss(value, {"squared_error": jnp.mean((decoded - tiles) ** 2)}, updated)
+            (decoded, penalty), updated = run(variables, "__call__")
+            error = jnp.mean((decoded - tiles) ** 2)
+            return Loss(error + penalty, {"squared_error": error, "penalty": penalty}, updated)
 
         return self._optimizer.descend(state, loss)
 
@@ -141,7 +188,7 @@ class Task:
 
     def evaluate(self, variables: Variables) -> Evaluation:
         self._codec.variables = variables
-        scorer = Scorer(self._codec, self._subjects)
+        scorer = Scorer(CodecRoute(self._codec), self._subjects)
         return scorer.summarise(hosts.spread(scorer.measure, list(enumerate(self._split.test))))
 
     def _load(self, path: Path) -> Pixels:

@@ -4,6 +4,7 @@ Each names a module here that has:
   Config: its config's dataclass.
   Task(config): a `training.task.Task`. Making it checks the data, and compiles nothing.
   make_model(config, variables): the trained model, ready to use.
+For a model that takes custom parts, those two also have the keyword `parts`.
 """
 
 import importlib

@@ -5,22 +5,17 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
-from urllib.parse import quote
 
-import jax
 import numpy as np
 import tqdm
 from jax import Array
 
-from semai_jax import buckets
 from semai_jax.codecs.paper.trained import Codec
-from semai_jax.dna.bases import Bases, to_text
+from semai_jax.dna.bases import Bases
 from semai_jax.dna.constraints import Biology, BiologyTally
-from semai_jax.errors import require, require_choice
+from semai_jax.experiments.routes import AS_USUAL, Conditions, Route
 from semai_jax.experiments.subjects import Subjects
-from semai_jax.files import PathLike, output_folder, unique_stems
-from semai_jax.images.datasets import pictures_to_score, refuse_inside
-from semai_jax.images.io import Mask, Picture, Pixels, read_header, read_rgb, to_png
+from semai_jax.images.io import Mask, Pixels, read_rgb
 from semai_jax.images.quality import psnr, ssim
 from semai_jax.semantic.masks import semantic_picture
 
@@ -31,6 +26,7 @@ class PictureScore:
     psnr: float
     ssim: float
     subject_psnr: float | None
+    lost: bool  # Nothing came back, so it is scored as plain grey.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,80 +41,27 @@ class Evaluation:
     reads: str
     biology: Biology
     pictures: list[PictureScore]
+    dropout: float
+    coverage: float | None  # None if every strand that is not lost gets the same number of reads.
+    spread: float
 
     def __str__(self) -> str:
         how = "as tiles" if self.mode == "tiles" else "resized to one tile"
         what = " (subjects on black)" if self.extract else ""
         subject = "" if self.subject_psnr is None else f" ({self.subject_psnr:.2f} on the subject)"
+        scarcity = f", {100 * self.dropout:g}% of strands lost" if self.dropout else ""
+        if self.coverage:
+            scarcity += f", {self.coverage:.3g}x coverage with a spread of {self.spread:.2g}"
+        lost = sum(picture.lost for picture in self.pictures)
+        grey = f", with {lost} lost and scored as grey" if lost else ""
         return (
             f"Test pictures  {len(self.pictures)}{what}, {how}, "
             f"{self.rate:.3g} nucleotides per pixel\n"
-            f"Channel        {100 * self.error_rate:g}% errors, {self.reads} reads\n"
-            f"PSNR           {self.psnr:.2f} dB{subject}\n"
+            f"Channel        {100 * self.error_rate:g}% errors, {self.reads} reads{scarcity}\n"
+            f"PSNR           {self.psnr:.2f} dB{subject}{grey}\n"
             f"SSIM           {self.ssim:.4f}\n"
             f"{self.biology}"
         )
-
-
-def evaluate(
-    workdir: PathLike,
-    images: PathLike,
-    *,
-    error_rate: float | None = None,
-    reads: str | None = None,
-    mode: str | None = None,
-    extract: bool | None = None,
-    subject_psnr: bool = False,
-    seed: int = 0,
-    save: PathLike | None = None,
-    force: bool = False,
-) -> Evaluation:
-    """Sends pictures through a trained codec and its channel, and scores what comes back.
-
-    Args:
-      workdir: a work directory, a checkpoint, or "semai" for the shipped codec.
-      images: a folder of pictures, or VOC2012 for its `val` list.
-      error_rate: the chance of an error at each base; by default, that of training.
-      reads: "mrs", "random" or "consensus"; by default, that of training.
-      mode: "tiles" or "resize"; by default, that of training.
-      extract: give the codec each picture's subject on black; by default, as in training.
-      subject_psnr: score the subject's pixels even when the codec is given whole pictures.
-      seed: for the channel.
-      save: a folder for NAME.original.png, NAME.decoded.png and strands.fasta.
-      force: overwrite files in `save`.
-    """
-    require(0 <= seed < 2**32, f"the seed must be from 0 to 2**32 - 1, not {seed}")
-    if save:
-        refuse_inside(save, images)
-    paths = pictures_to_score(buckets.on_disk(images))
-    for path in paths:
-        read_header(path)
-    codec = Codec.load(workdir)
-    codec.mode = mode or codec.mode
-    require_choice("the mode", codec.mode, "tiles", "resize")
-    codec.extract = codec.extract if extract is None else extract
-    off_switch = "--no-extract" if codec.extract else ""
-    subjects = Subjects(off_switch) if codec.extract or subject_psnr else None
-    scorer = Scorer(codec, subjects, error_rate, reads, seed)
-    numbered = list(enumerate(paths))
-    if not save:
-        return scorer.summarise(scorer.measure(numbered))
-
-    stems = unique_stems(paths)
-    names = [f"{stem}.{kind}.png" for stem in stems for kind in ("original", "decoded")]
-    with (
-        output_folder(save, [*names, "strands.fasta"], force=force, inputs=paths) as scratch,
-        (scratch / "strands.fasta").open("w") as fasta,
-    ):
-
-        def keep(number: int, original: Pixels, decoded: Pixels, strands: Bases) -> None:
-            for kind, pixels in (("original", original), ("decoded", decoded)):
-                (scratch / f"{stems[number]}.{kind}.png").write_bytes(to_png(Picture(pixels)))
-            label = quote(stems[number], errors="surrogateescape")
-            for tile, strand in np.ndindex(strands.shape[:2]):
-                fasta.write(f">{label}/{tile}/{strand}\n{to_text(strands[tile, strand])}\n")
-
-        return scorer.summarise(scorer.measure(numbered, keep))
 
 
 def round_trip(
@@ -145,11 +88,9 @@ class Measured(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Scorer:
-    codec: Codec
+    route: Route
     subjects: Subjects | None
-    error_rate: float | None = None
-    reads: str | None = None
-    seed: int = 0
+    conditions: Conditions = AS_USUAL
 
     def measure(
         self,
@@ -159,36 +100,50 @@ class Scorer:
         """A picture's number decides its errors. `keep` also gets its two forms and its strands."""
         results = []
         for number, path in tqdm.tqdm(numbered, "scoring", disable=None, leave=False):
-            original, mask = as_given(self.codec, path, self.subjects)
-            key = jax.random.fold_in(jax.random.key(self.seed), number)
-            decoded, strands = round_trip(self.codec, original, key, self.error_rate, self.reads)
-            keep(number, original, decoded, strands)
-            on_subject = None if mask is None else psnr(original, decoded, mask)
-            scores = psnr(original, decoded), ssim(original, decoded), on_subject
-            tally = BiologyTally.of(strands.reshape(-1, strands.shape[-1]))
-            area = original[..., 0].size
-            results.append(Measured(PictureScore(path.name, *scores), tally, strands.size, area))
+            original, mask = as_given(self.route, path, self.subjects)
+            trip = self.route.send(original, number, [self.conditions])
+            decoded = shown(trip.decoded[0], original)
+            keep(number, original, decoded, trip.strands)
+            score = PictureScore(
+                file=path.name,
+                psnr=psnr(original, decoded),
+                ssim=ssim(original, decoded),
+                subject_psnr=None if mask is None else psnr(original, decoded, mask),
+                lost=trip.decoded[0] is None,
+            )
+            tally = BiologyTally.of(trip.strands.reshape(-1, trip.strands.shape[-1]))
+            results.append(Measured(score, tally, trip.nucleotides, original[..., 0].size))
         return results
 
     def summarise(self, results: Sequence[Measured]) -> Evaluation:
-        channel = self.codec.network.channel
+        channel = self.route.channel(self.conditions)
         scores, tallies, bases, areas = zip(*results, strict=True)
         on_subjects = [score.subject_psnr for score in scores if score.subject_psnr is not None]
         return Evaluation(
             psnr=fmean(score.psnr for score in scores),
             ssim=fmean(score.ssim for score in scores),
             subject_psnr=fmean(on_subjects) if on_subjects else None,
-            extract=self.codec.extract,
-            mode=self.codec.mode,
+            extract=self.route.extract,
+            mode=self.route.mode,
             rate=sum(bases) / sum(areas),
-            error_rate=channel.error_rate if self.error_rate is None else self.error_rate,
-            reads=self.reads or channel.select,
+            error_rate=channel.error_rate,
+            reads=self.route.reads(self.conditions),
             biology=Biology.of(tallies),
             pictures=list(scores),
+            dropout=channel.dropout,
+            coverage=channel.mean_reads,
+            spread=channel.spread,
         )
 
 
-def as_given(codec: Codec, path: Path, subjects: Subjects | None) -> tuple[Pixels, Mask | None]:
+def shown(decoded: Pixels | None, original: Pixels) -> Pixels:
+    """A picture that did not come back is scored as plain grey."""
+    return np.full_like(original, 128) if decoded is None else decoded
+
+
+def as_given(
+    codec: Codec | Route, path: Path, subjects: Subjects | None
+) -> tuple[Pixels, Mask | None]:
     """The picture that the codec gets, and its subject's mask at that size."""
     pixels = read_rgb(path)
     mask = subjects.mask(path, pixels) if subjects else None

@@ -25,6 +25,7 @@ from semai_jax import buckets
 from semai_jax.errors import InputError, first_line
 from semai_jax.files import PathLike
 from semai_jax.training.task import State, Tree, Variables
+from semai_jax.training.weights import require_fit
 
 logger = logging.getLogger(__name__)
 
@@ -93,6 +94,14 @@ def load(source: PathLike, model: str = "") -> Checkpoint:
       source: where it is.
       model: if given, any other kind of model is refused.
     """
+    folder = find(source, model)
+    about = read_about(folder)
+    with _on_disk(folder) as local, _reading(folder):
+        return Checkpoint(about["config"], about["step"], _read_item(local / "variables"))
+
+
+def find(source: PathLike, model: str = "") -> epath.Path:
+    """The checkpoint that `load` reads."""
     folder = buckets.open_path(source)
     found = [folder] if is_whole(folder) else saved_in(folder)
     found += [epath.Path(path) for path in SHIPPED.iterdir() if path.name == os.fspath(source)]
@@ -100,11 +109,9 @@ def load(source: PathLike, model: str = "") -> Checkpoint:
         raise InputError(
             f"{source} holds no checkpoint" if folder.exists() else f"no folder {source}"
         )
-    about = read_about(found[0])
-    if model not in ("", held := about["config"]["model"]):
+    if model not in ("", held := read_about(found[0])["config"]["model"]):
         raise InputError(f"{source} holds a model of the kind {held}, not {model}")
-    with _on_disk(found[0]) as local, _reading(found[0]):
-        return Checkpoint(about["config"], about["step"], _read_item(local / "variables"))
+    return found[0]
 
 
 def read_about(checkpoint: epath.Path) -> dict[str, Any]:
@@ -119,7 +126,16 @@ def read_about(checkpoint: epath.Path) -> dict[str, Any]:
 def read_state(checkpoint: epath.Path, like: State) -> State:
     """The whole state as NumPy arrays, in the containers of `like`."""
     with _on_disk(checkpoint) as local, _reading(checkpoint):
+        require_fit(checkpoint, _read_item(local / "variables"), like["variables"])
         return {name: _read_item(local / name, tree) for name, tree in like.items()}
+
+
+def read_items(checkpoint: epath.Path) -> State:
+    """Whatever state it holds but the optimiser's, as NumPy arrays in plain containers."""
+    with _on_disk(checkpoint) as local, _reading(checkpoint):
+        items = [item for item in local.iterdir() if (item / "_METADATA").exists()]
+        others = {item.name for item in items} - {"optimizer"}
+        return {name: _read_item(local / name) for name in {"variables", *others}}
 
 
 def write(folder: epath.Path, state: State, **about: Any) -> None:
@@ -142,9 +158,11 @@ def write(folder: epath.Path, state: State, **about: Any) -> None:
 
 
 def export(checkpoint: Checkpoint, folder: PathLike) -> None:
-    """Writes a new folder that `load` opens. It is for sharing, so the data paths are left out."""
+    """Writes a new folder that `load` opens. It is for sharing, so its paths are left out."""
     data = {**checkpoint.config["data"], "path": "", "test_path": ""}
     config = {**checkpoint.config, "data": data}
+    if "init_from" in config["train"]:
+        config["train"] = {**config["train"], "init_from": ""}
     state = {"variables": checkpoint.variables}
     write(epath.Path(folder), state, step=checkpoint.step, config=config)
     for marker in Path(folder).rglob(ocp.path.atomicity_types.COMMIT_SUCCESS_FILE):

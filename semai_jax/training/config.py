@@ -3,9 +3,10 @@
 import dataclasses
 import difflib
 import math
+import os
 import typing
 from collections.abc import Collection, Iterator, Mapping
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from semai_jax.errors import InputError, UsageError, require, require_choice
 
@@ -14,14 +15,38 @@ Kind = TypeVar("Kind")
 # By JAX's names. Its default is bfloat16 on a TPU, TF32 on a recent GPU and float32 on a CPU.
 PRECISIONS = {"default": None, "float32": "highest", "bfloat16": "BF16_BF16_F32"}
 
+_HASHED = "_hashed"
+
 
 @dataclasses.dataclass
 class Settings:
-    """A config, or a section of one. A mistyped setting is an error, and not a new attribute."""
+    """A config, or a section of one. A mistyped setting is an error, and not a new attribute.
+
+    Settings can be hashed, so `jax.jit` takes them, and modules that hold them, as static. They
+    cannot change after that, since `jit` might then run the program for their old values.
+    """
+
+    def __init_subclass__(cls) -> None:
+        # A dataclass that can change loses its hash, unless it has one of its own.
+        cls.__hash__ = Settings.__hash__  # type: ignore[method-assign]
 
     def __setattr__(self, name: str, value: object) -> None:
-        require_setting(type(self).__name__, name, self.__dataclass_fields__)
-        super().__setattr__(name, value)
+        owner = type(self).__name__
+        require_setting(owner, name, self.__dataclass_fields__)
+        if _HASHED in vars(self):
+            raise UsageError(
+                f"this {owner} has been hashed, as by jax.jit, so its {name} cannot change; "
+                "change a copy.deepcopy of it"
+            )
+        super().__setattr__(name, os.fspath(value) if isinstance(value, os.PathLike) else value)
+
+    def __hash__(self) -> int:
+        vars(self)[_HASHED] = True
+        return hash(tuple(self.__getstate__().values()))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The settings alone, so that a copy is free to change."""
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 
     def validate(self) -> None:
         """Raises UsageError for an impossible value. Overrides skip `__post_init__`."""
@@ -43,6 +68,8 @@ class TrainSettings(Settings):
     optimizer: str = "adam"  # Or "muon".
     weight_decay: float = 0.0  # Of the kernels of 2-D convolutions, times the learning rate.
     precision: str = "default"  # Of a product's operands: or "float32", or "bfloat16".
+    init_from: str = ""  # A work directory, a checkpoint or shipped weights, to fine-tune.
+    score_every: int = 0  # Steps between held-out scores for TensorBoard; 0 for each checkpoint.
 
 
 @dataclasses.dataclass
@@ -72,6 +99,13 @@ class Config(Settings):
         require_choice("train.optimizer", self.train.optimizer, "adam", "muon")
         require_choice("train.precision", self.train.precision, *PRECISIONS)
         super().validate()
+
+    def continuing(self, begun: Mapping[str, Any]) -> Self:
+        """The config with which to resume a run that began with the config `begun`, in JSON.
+
+        Where a config file's defaults have changed, this lets the same command go on as it began.
+        """
+        return self
 
 
 def require_setting(owner: str, name: str, known: Collection[str]) -> None:

@@ -16,10 +16,11 @@ from semai_jax.files import PathLike
 from semai_jax.training import hosts
 from semai_jax.training.config import Config, as_json
 from semai_jax.training.devices import Devices
+from semai_jax.training.fine_tuning import Origin
 from semai_jax.training.loader import Loader
 from semai_jax.training.records import Records
 from semai_jax.training.task import Metrics, State, Task
-from semai_jax.training.workdir import Workdir
+from semai_jax.training.workdir import Workdir, begun_with
 
 logger = logging.getLogger(__name__)
 
@@ -32,7 +33,10 @@ def run(make_task: Callable[[], Task], config: Config, path: PathLike) -> Any | 
       the run early, after a checkpoint.
     """
     devices = Devices(config)
-    workdir = hosts.on_first(lambda: Workdir(path, config))  # Before the slow work on the data.
+    # These two come before the slow work on the data.
+    workdir = hosts.on_first(lambda: Workdir(path, config))
+    fine_tunes = config.train.init_from
+    origin = hosts.on_first(lambda: Origin(config) if fine_tunes and not begun_with(path) else None)
     task = hosts.all_or_none(make_task)
     settings = as_json(config)
     hosts.require_same((task.fingerprint, settings | {"data": None}), "data or settings")
@@ -44,8 +48,9 @@ def run(make_task: Callable[[], Task], config: Config, path: PathLike) -> Any | 
         def take_over() -> tuple[int, State]:
             if not workdir:
                 return 0, like
+            first = origin.fill(like) if origin else like
             stack.enter_context(workdir.held(task.fingerprint))
-            resumed = workdir.resume(like)
+            resumed = workdir.resume(first)
             workdir.write_json("config.json", settings)
             return resumed
 
@@ -53,13 +58,16 @@ def run(make_task: Callable[[], Task], config: Config, path: PathLike) -> Any | 
         start = hosts.gather(start)[0]
         if start:
             logger.info("resuming %s from step %d", path, start)
+        if start or fine_tunes:
             state = devices.broadcast(saved)
         if start < config.train.steps:
             with contextlib.closing(Records(task, workdir, start, config.train.steps)) as records:
                 state, finished = _train(task, config, devices, state, start, records)
-            if not finished:
-                return None
-        evaluation = task.evaluate(jax.device_get(state["variables"]))
+                if not finished:
+                    return None
+                evaluation = records.score(config.train.steps, state)
+        else:
+            evaluation = task.evaluate(jax.device_get(state["variables"]))
 
         def report() -> None:
             if workdir:
@@ -77,6 +85,7 @@ def _train(
     history: list[Metrics] = []
     waited = 0.0
     asked: ArrayLike = False
+    score_every = train.score_every or train.checkpoint_every
     loader = Loader(task, devices, range(start, train.steps))
     with contextlib.closing(loader), _sigterm() as terminated:
         for step in range(start + 1, train.steps + 1):
@@ -89,7 +98,8 @@ def _train(
             history.append(metrics)
             waited += wait
             due = stop or step % train.checkpoint_every == 0 or step == train.steps
-            if due or step % train.log_every == 0:
+            scored = step % score_every == 0 and step < train.steps
+            if due or scored or step % train.log_every == 0:
                 records.log(step, history, waited)
                 history, waited = [], 0.0
             if due:
@@ -98,6 +108,8 @@ def _train(
             if stop or (step == train.steps and any(hosts.gather(terminated.is_set()))):
                 logger.info("stopped and saved at step %d; the same command goes on", step)
                 return state, False
+            if scored:
+                records.score(step, state)
     return state, True
 
 

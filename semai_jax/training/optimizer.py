@@ -4,11 +4,12 @@ import dataclasses
 from collections.abc import Callable
 
 import jax
+import jax.numpy as jnp
 import optax
 from jax import Array
 
 from semai_jax.training.config import TrainSettings
-from semai_jax.training.task import Metrics, State, Tree, Variables
+from semai_jax.training.task import LEARNING_RATE, Metrics, State, Tree, Variables
 
 
 @jax.tree_util.register_dataclass
@@ -32,16 +33,17 @@ class Optimizer:
         muon_beta: float = 0.95,
         epsilon: float = 1e-8,
     ) -> None:
+        self._schedule = _schedule(train)
         if train.optimizer == "adam":
             # With a mask, AdamW's state would not be that of the checkpoints already written.
             self._rule = optax.chain(
                 optax.scale_by_adam(*adam_betas, epsilon),
                 optax.stateless(lambda steps, params: _decayed(steps, params, train.weight_decay)),
-                optax.scale_by_learning_rate(_schedule(train)),
+                optax.scale_by_learning_rate(self._schedule),
             )
         else:
             self._rule = optax.contrib.muon(
-                _schedule(train),
+                self._schedule,
                 beta=muon_beta,
                 adam_b1=adam_betas[0],
                 adam_b2=adam_betas[1],
@@ -66,7 +68,10 @@ class Optimizer:
         updates, moments = self._rule.update(gradients, state["optimizer"], variables["params"])
         params = optax.apply_updates(variables["params"], updates)
         changed = {"variables": variables | result.updated | {"params": params}}
-        return state | changed | {"optimizer": moments}, {"loss": result.value, **result.metrics}
+        (_, taken), *_ = optax.tree_utils.tree_get_all_with_path(state["optimizer"], "count")
+        rate = jnp.asarray(self._schedule(taken))
+        metrics = {"loss": result.value, **result.metrics, LEARNING_RATE: rate}
+        return state | changed | {"optimizer": moments}, metrics
 
 
 def _schedule(train: TrainSettings) -> optax.Schedule:

@@ -1,7 +1,10 @@
 """What a run leaves as it goes: its progress bar, TensorBoard's events and checkpoints."""
 
+import dataclasses
 import sys
 import time
+from collections.abc import Iterator
+from typing import Any
 
 import jax
 import numpy as np
@@ -10,7 +13,7 @@ import tqdm
 from semai_jax.errors import InputError
 from semai_jax.training import hosts
 from semai_jax.training.events import Events
-from semai_jax.training.task import Metrics, State, Task
+from semai_jax.training.task import LEARNING_RATE, Metrics, State, Task
 from semai_jax.training.workdir import Workdir
 
 
@@ -37,6 +40,8 @@ class Records:
             return
         now = time.perf_counter()
         seconds, self._logged_at = now - self._logged_at, now
+        if LEARNING_RATE in recent:
+            self._events.scalar(step, f"train/{LEARNING_RATE}", recent.pop(LEARNING_RATE)[-1])
         means = {name: float(values.mean()) for name, values in recent.items()}
         for name, mean in means.items():
             self._events.scalar(step, f"train/{name}", mean)
@@ -61,6 +66,21 @@ class Records:
         hosts.all_or_none(write)
         self._saved = step
 
+    def score(self, step: int, state: State) -> Any:
+        """Scores the test data, logs the scores, and returns the task's evaluation."""
+        began = time.perf_counter()
+        evaluation = self._task.evaluate(jax.device_get(state["variables"]))
+
+        def write() -> None:
+            if self._workdir:
+                for name, value in _scores(evaluation, "test"):
+                    self._events.scalar(step, name, value)
+                self._workdir.publish_events()
+
+        hosts.all_or_none(write)
+        self._logged_at += time.perf_counter() - began  # The speed that is logged is training's.
+        return evaluation
+
     def close(self) -> None:
         if self._workdir:
             self._bar.close()
@@ -72,3 +92,11 @@ class Records:
         return InputError(
             f"the {what} not finite at step {step}, and {kept}; try a lower train.learning_rate"
         )
+
+
+def _scores(value: Any, name: str) -> Iterator[tuple[str, float]]:
+    if isinstance(value, float):
+        yield name, value
+    elif dataclasses.is_dataclass(value):
+        for field in dataclasses.fields(value):
+            yield from _scores(getattr(value, field.name), f"{name}/{field.name}")

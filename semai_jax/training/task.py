@@ -12,6 +12,8 @@ Variables = dict[str, Tree]  # Flax collections: "params", "batch_stats".
 State = dict[str, Tree]  # "variables", which is all that inference needs, and any other entries.
 Metrics = dict[str, Array]  # Scalars.
 
+LEARNING_RATE = "learning_rate"  # The metric that is logged as it last was, and not as a mean.
+
 
 class Task(Protocol):
     """One trainable thing, with its data."""
@@ -31,4 +33,7 @@ class Task(Protocol):
         """RGB pictures for TensorBoard, logged at each checkpoint."""
 
     def evaluate(self, variables: Variables) -> Any:
-        """Scores the test data, with `hosts.spread`. The result is a dataclass with a `str`."""
+        """Scores the test data, with `hosts.spread`. The result is a dataclass with a `str`.
+
+        It is also called as the run goes, and its fractional numbers are logged for TensorBoard.
+        """

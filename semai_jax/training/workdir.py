@@ -24,6 +24,7 @@ from semai_jax.training.task import State
 logger = logging.getLogger(__name__)
 
 _MAY_CHANGE = {"train.steps", "train.checkpoint_every", "train.keep_checkpoints", "train.log_every"}
+_MAY_CHANGE |= {"train.score_every"}
 _MAY_CHANGE |= {"data.path", "data.test_path"}  # The fingerprint decides.
 _OWNER = ".semai-lock"
 
@@ -49,9 +50,8 @@ class Workdir:
         path, config = self.path, self._config
         if checkpoints.is_whole(path):
             raise UsageError(f"{path} is a checkpoint, not a work directory")
-        for checkpoint in checkpoints.saved_in(path):
-            with contextlib.suppress(DamagedError):  # `resume` deals with it.
-                return _check_same_run(path, checkpoints.read_about(checkpoint), config, data)
+        if about := _latest_about(path):
+            return _check_same_run(path, about, config, data)
         if path.exists() and not (path / _OWNER).exists():
             for name in ("checkpoints", "config.json", "evaluation.json"):
                 if (path / name).exists():
@@ -139,6 +139,19 @@ class Workdir:
         aside = next(self.path / name for name in names if not (self.path / name).exists())
         logger.warning("%s; it is moved to %s", why, aside)
         folder.rename(aside)
+
+
+def begun_with(path: PathLike) -> dict[str, Any] | None:
+    """The config in a work directory's latest checkpoint, as JSON; None if it has none."""
+    about = _latest_about(buckets.open_path(path))
+    return about["config"] if about else None
+
+
+def _latest_about(path: epath.Path) -> dict[str, Any] | None:
+    for checkpoint in checkpoints.saved_in(path):
+        with contextlib.suppress(DamagedError):  # `resume` deals with it.
+            return checkpoints.read_about(checkpoint)
+    return None
 
 
 def _check_same_run(

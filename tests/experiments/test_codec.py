@@ -12,6 +12,7 @@ from PIL import Image
 import semai_jax
 from semai_jax import semantic
 from semai_jax.cli import main
+from semai_jax.codecs.paper.settings import LossSettings
 from semai_jax.errors import UnavailableError
 from semai_jax.images.io import read_rgb
 from semai_jax.images.quality import psnr
@@ -187,3 +188,18 @@ def test_main_trains_on_two_devices_into_the_default_workdir(tmp_path, monkeypat
     assert semai_jax.restore(tmp_path / "runs" / "semai").network.codec.tile_size == 16
     refused = run_main(tmp_path, *flags, "--config.train.batch_size=3", "--workdir=other")
     assert "2 devices cannot share" in refused.stderr
+
+
+def test_the_plain_config_breaks_no_constraint(trained_codec):
+    biology = json.loads((trained_codec / "evaluation.json").read_text())["biology"]
+    assert biology["strands_breaking_a_constraint"] == 0 and max(biology["homopolymers"]) == "3"
+
+
+def test_the_same_command_goes_on_with_a_run_that_began_with_rounding():
+    from semai_jax.configs import semai
+    from semai_jax.training import checkpoints
+
+    released = checkpoints.load("semai").config
+    resumed = semai.get_config().continuing(released)
+    assert (resumed.codec, resumed.loss) == (semai.get_config("paper").codec, LossSettings(75))
+    assert semai_jax.restore("semai").network.codec.quantiser == "round"

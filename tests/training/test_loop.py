@@ -17,6 +17,7 @@ import pytest
 from semai_jax.errors import InputError, UsageError
 from semai_jax.training import checkpoints, loop
 from semai_jax.training.config import Config, TrainSettings
+from semai_jax.training.events import read_scalars
 from semai_jax.training.optimizer import Loss, Optimizer
 from semai_jax.training.workdir import Workdir
 
@@ -268,3 +269,27 @@ def test_loading_a_mistyped_folder_does_not_create_it(tmp_path):
     with pytest.raises(InputError, match="no folder"):
         checkpoints.load(tmp_path / "typo")
     assert not (tmp_path / "typo").exists()
+
+
+def test_tensorboard_gets_held_out_scores_and_the_learning_rate(finished):
+    workdir, fit = finished
+    scores = read_scalars(workdir, "test/slope")
+    at_40 = checkpoints.load(workdir / "checkpoints" / "40").variables["params"]["slope"]
+    assert list(scores) == [20, 40, 60] and (scores[40], scores[60]) == (at_40, fit.slope)
+    steps, rates = np.array(list(read_scalars(workdir, "train/learning_rate").items())).T
+    # The first step warms up, and a cosine falls over the other 59.
+    np.testing.assert_allclose(rates, 0.15 * (1 + np.cos(np.pi * (steps - 2) / 59)), atol=1e-6)
+
+
+def test_a_fine_tuned_run_starts_from_the_weights_and_resumes_without_them(finished, tmp_path):
+    shutil.copytree(finished[0], source := tmp_path / "source")
+    config = line_config(steps=2, learning_rate=1e-4, init_from=source)
+    assert run(tmp_path / "run", config).slope == pytest.approx(finished[1].slope, abs=1e-3)
+    shutil.rmtree(source)
+    config.train.steps = 3
+    assert run(tmp_path / "run", config).slope == pytest.approx(finished[1].slope, abs=1e-3)
+    with pytest.raises(InputError, match="no folder"):
+        run(tmp_path / "other", config)
+    assert not (tmp_path / "other").exists()
+    checkpoints.export(checkpoints.load(tmp_path / "run"), tmp_path / "export")
+    assert checkpoints.load(tmp_path / "export").config["train"]["init_from"] == ""

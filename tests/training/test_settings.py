@@ -1,5 +1,6 @@
 """Configs as Python objects, and what `train.weight_decay` means."""
 
+import copy
 import dataclasses
 import importlib
 from pathlib import Path
@@ -38,3 +39,22 @@ def test_weight_decay_shrinks_the_kernels_of_convolutions_alone(kind):
     state, _ = optimizer.descend(optimizer.init({"params": params}), lambda _: Loss(jnp.zeros(())))
     params["conv"]["kernel"] *= 1 - 0.1 * 0.5
     jax.tree.map(np.testing.assert_allclose, state["variables"]["params"], params)
+
+
+@pytest.mark.parametrize("name", CONFIGS)
+def test_a_config_can_be_static_under_jit_and_then_only_its_copies_change(name):
+    config = importlib.import_module(f"semai_jax.configs.{name}").get_config()
+    traced = []
+
+    def steps(config):
+        traced.append(config.train.steps)
+        return config.train.steps
+
+    jitted = jax.jit(steps, static_argnums=0)
+    first = jitted(config)
+    with pytest.raises(UsageError, match="steps cannot change"):
+        config.train.steps += 1
+    longer = copy.deepcopy(config)
+    longer.train.steps += 1
+    assert (jitted(copy.deepcopy(config)), jitted(longer)) == (first, first + 1)
+    assert traced == [first, first + 1]

@@ -19,6 +19,15 @@ class CodecSettings(Settings):
     kernels: tuple[int, ...] = (3, 6, 12)
     widths: tuple[int, ...] = (12, 2, 2)
     merged: int = 4  # Features a base, from the 1-D convolution that follows them.
+    features: int = 32  # Of the 2-D convolutions on the latent grid.
+    outer_features: int = 16  # Of those at half of the tile's size.
+    depth: int = 2  # Convolutions of `features` to `features`, in each of the two networks.
+    quantiser: str = "round"  # Or "trellis": the nearest bases that meet the constraints.
+
+    @property
+    def sizes(self) -> tuple[int, int, int]:
+        """The arguments that the encoder and the decoder share."""
+        return self.features, self.outer_features, self.depth
 
     @property
     def channels(self) -> int:
@@ -45,7 +54,9 @@ class CodecSettings(Settings):
             f"codec.strand_length {self.strand_length} does not divide "
             f"a tile's {self.bases_per_tile} bases",
         )
-        require(self.merged > 0, "codec.merged must be above 0")
+        for name in ("merged", "features", "outer_features"):
+            require(getattr(self, name) > 0, f"codec.{name} must be above 0")
+        require_choice("codec.quantiser", self.quantiser, "round", "trellis")
         branches = self.strides, self.kernels, self.widths
         require(
             all(isinstance(values, tuple) for values in branches)
@@ -74,6 +85,7 @@ class ChannelSettings(Settings):
     coverage: float = 0.0  # The mean reads of a strand, of which v at most are used. 0 is v.
     spread: float = 0.0  # The sigma of the strands' lognormal abundance.
     bursts: float = 0.0  # The share of errors that span 2 to 4 bases.
+    profile: str = ""  # A name, or a file from `semai check --json`, to take the settings from.
 
     @property
     def mean_reads(self) -> float | None:
@@ -111,3 +123,13 @@ class LossSettings(Settings):
     window: int = 8  # d.
     variance_weight: float = 10.0
     kl_weight: float = 5.0  # VAEU-QC only.
+
+
+@dataclasses.dataclass
+class PartNames(Settings):
+    """Describes a run's custom parts, and is empty for the usual ones. Training fills it in."""
+
+    encoder: str = ""
+    decoder: str = ""
+    channel: str = ""
+    loss: str = ""

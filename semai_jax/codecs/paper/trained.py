@@ -9,9 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from semai_jax.codecs.paper.parts import missing, require_parts
 from semai_jax.codecs.paper.reading import all_reads, read_strand
 from semai_jax.codecs.paper.semai import SemAI
-from semai_jax.codecs.paper.settings import ChannelSettings, CodecSettings, LossSettings
+from semai_jax.codecs.paper.settings import ChannelSettings, CodecSettings, LossSettings, PartNames
 from semai_jax.codecs.paper.vaeu_qc import VaeuQc
 from semai_jax.dna.bases import Bases, T
 from semai_jax.errors import InputError, require, require_choice
@@ -38,11 +39,19 @@ class Codec:
     """
 
     def __init__(
-        self, network: SemAI | VaeuQc, variables: Variables, mode: str, extract: bool
+        self,
+        network: SemAI | VaeuQc,
+        variables: Variables,
+        mode: str,
+        extract: bool,
+        custom_channel: str = "",
     ) -> None:
+        """`custom_channel` names the channel that it was trained with, unless that was ours."""
+        self._channel_name = custom_channel
+        self._own_channel = network.parts.channel if isinstance(network, SemAI) else None
         self.network, self.variables, self.mode, self.extract = network, variables, mode, extract
         self._encode, self._decode = jax.jit(self._encode_tiles), jax.jit(self._decode_tiles)
-        self._read = jax.jit(self._read_tiles, static_argnames="select")
+        self._read = jax.jit(self._read_tiles, static_argnames="channel")
 
     @classmethod
     def load(cls, source: PathLike) -> "Codec":
@@ -59,7 +68,10 @@ class Codec:
             from_json(ChannelSettings, config["channel"]),
             from_json(LossSettings, config["loss"]),
         )
-        return cls(network, checkpoint.variables, config["data"]["mode"], config["data"]["extract"])
+        names = from_json(PartNames, config.get("parts", {}))
+        require_parts(names, PartNames(), source, "encoder", "decoder")
+        mode, extract = config["data"]["mode"], config["data"]["extract"]
+        return cls(network, checkpoint.variables, mode, extract, names.channel)
 
     def prepare(self, pixels: Pixels) -> Pixels:
         """The picture that the codec is given: itself, or in "resize" mode its thumbnail."""
@@ -83,6 +95,7 @@ class Codec:
         key: Array,
         error_rate: float | None = None,
         select: str | None = None,
+        channel: ChannelSettings | None = None,
     ) -> Bases:
         """Sends strands through the channel, and chooses what the decoder gets.
 
@@ -92,25 +105,38 @@ class Codec:
           error_rate: by default, that of training. Changing it does not recompile.
           select: "mrs", "random", or "consensus" for all reads' alignment-aware consensus; by
             default, that of training.
+          channel: settings to use in place of those of training, as for lost strands.
 
         Returns:
-          [tiles, strands a tile, reads, strand_length] bases, with 0 past a read's end.
+          [tiles, strands a tile, reads, strand_length] bases, with 0 past a read's end. A strand
+          with no read is all 0.
         """
         require(np.ndim(strands) == 3, "only strands can be read, as `compress` gives them")
         require(isinstance(key, Array), f"the key must be from jax.random.key(seed), not {key!r}")
-        strands, channel = self._as_reads(strands)[:, :, 0], self.network.channel
+        strands, channel = self._as_reads(strands)[:, :, 0], channel or self.network.channel
+        channel.validate()
         error_rate = channel.error_rate if error_rate is None else error_rate
         select = select or channel.select
         require(0 <= error_rate <= 1, f"the error rate is a fraction, not {error_rate}")
         require_choice("the choice of reads", select, "mrs", "random", "consensus")
-        read = functools.partial(self._read, key, float(error_rate), select=select)
+        if self._channel_name and not self._own_channel:
+            raise missing("this codec", "channel", self._channel_name)
+        consensus = select == "consensus"
+        require(not (consensus and self._own_channel), "a custom channel chooses its own reads")
+        # The error rate is traced, so it is kept out of what decides which program runs.
+        static = dataclasses.replace(channel, error_rate=0.0, select=select)
+        read = functools.partial(self._read, key, float(error_rate), channel=static)
         reads = in_batches(read, _batch(strands), np.arange(len(strands)), strands)
-        if select != "consensus":
+        if not consensus:
             return reads
         from semai_jax.dna.consensus import dense_consensus  # Only this choice needs numba.
 
         clusters = reads.reshape(-1, *reads.shape[2:])
-        return dense_consensus(clusters, strands.shape[2]).reshape(strands[:, :, None].shape)
+        agreed, was_read = np.zeros_like(strands), clusters.any((1, 2))
+        if was_read.any():
+            found = dense_consensus(clusters[was_read], strands.shape[2])
+            agreed[was_read.reshape(strands.shape[:2])] = found
+        return agreed[:, :, None]
 
     def decompress(self, reads: Bases, height: int, width: int) -> Pixels:
         """The picture from `read`'s reads, or straight from `compress`'s strands.
@@ -145,19 +171,23 @@ class Codec:
 
     def _decode_tiles(self, variables: Variables, reads: Array) -> Array:
         tiles = self.network.bind(variables).decode(reads.astype(jnp.float32))
-        return jnp.round(tiles).astype(jnp.uint8)
+        return jnp.round(tiles.clip(0, 255)).astype(jnp.uint8)
 
     def _read_tiles(
-        self, key: Array, error_rate: Array, numbers: Array, strands: Array, select: str
+        self,
+        key: Array,
+        error_rate: Array,
+        numbers: Array,
+        strands: Array,
+        channel: ChannelSettings,
     ) -> Array:
-        channel = dataclasses.replace(self.network.channel, select=select)
-
         def read(key: Array, strand: Array) -> Array:
-            if select == "consensus":  # It can use the bases that insertions push off the end.
+            if channel.select == "consensus":  # It can use the bases that insertions push out.
                 longest = len(strand) + len(strand) // 4
                 padded = jnp.pad(strand, (0, longest - len(strand)))
                 return all_reads(key, padded, error_rate, channel)[0].bases
-            return read_strand(key, strand, error_rate, channel)
+            reading = self._own_channel or read_strand
+            return reading(key, strand.astype(jnp.float32), error_rate, channel).astype(jnp.uint8)
 
         def read_tile(number: Array, tile: Array) -> Array:
             keys = jax.random.split(jax.random.fold_in(key, number), len(tile))

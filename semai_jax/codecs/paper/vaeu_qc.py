@@ -28,8 +28,8 @@ class VaeuQc(nn.Module):
 
     def setup(self) -> None:
         # Half of the channels are means and half log variances, and each latent takes two bases.
-        self.encoder = Encoder(self.codec.channels)
-        self.decoder = Decoder()
+        self.encoder = Encoder(self.codec.channels, *self.codec.sizes)
+        self.decoder = Decoder(*self.codec.sizes)
 
     def encode(self, tiles: Array) -> Array:
         """[batch, size, size, 3] pixels to [batch, strands, strand_length] bases 1-4."""

@@ -1,4 +1,6 @@
+import functools
 import itertools
+import re
 
 import jax
 import jax.numpy as jnp
@@ -81,3 +83,27 @@ def test_scarce_reads_take_turns_and_lost_strands_pass_no_gradient(select):
     poisson = np.exp(-2) * np.array([1, 2, 2, 4 / 3])
     expected = 0.75 * poisson + [0.25, 0, 0, 0]
     np.testing.assert_allclose(np.bincount(different)[:4] / 2000, expected, atol=0.03)
+
+
+def test_the_network_is_static_under_the_callers_jit_vmap_and_grad():
+    codec = CodecSettings(8, 0.5, 32, features=6, outer_features=5, depth=0, quantiser="trellis")
+    network = SemAI(codec, ChannelSettings(dropout=0.1, spread=0.5), LossSettings())
+    tiles = np.random.default_rng(0).uniform(0, 255, (3, 1, 8, 8, 3)).astype(np.float32)
+    tiles[0] = 0  # Rounding would give it runs as long as the strand.
+
+    @functools.partial(jax.jit, static_argnums=0)
+    def run(network, tiles):
+        variables = network.init(KEY, tiles[0], KEY)
+
+        def brightness(tile):
+            decoded, strands = network.apply(variables, tile, KEY, False, method="round_trip")
+            return decoded.mean(), strands
+
+        return variables, *jax.vmap(jax.grad(brightness, has_aux=True))(tiles)
+
+    variables, gradients, strands = run(network, tiles)
+    assert variables["params"]["encoder"]["HalvingConv_1"]["kernel"].shape[2:] == (5, 6)
+    assert np.isfinite(gradients).all() and np.asarray(gradients[1:]).any((1, 2, 3, 4)).all()
+    for text in map(to_text, np.asarray(strands, np.uint8).reshape(3, 32)):
+        assert not re.search(r"(.)\1{3}", text)
+        assert 0.45 <= (text.count("G") + text.count("C")) / 32 <= 0.55
