@@ -1,6 +1,6 @@
 """Run the SemAI-DNA paper's experiments, and draw its figures and tables.
 
-It trains 21 models, and the same command resumes.
+It trains 25 models, and the same command resumes.
 """
 
 import argparse

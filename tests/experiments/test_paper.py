@@ -15,11 +15,12 @@ from semai_jax.images.datasets import sample_pictures
 
 def test_the_plan_is_table_iii():
     models = plan.models(3, plan.RATES)
-    assert len({model.name for model in models}) == len(models) == 21
+    assert len({model.name for model in models}) == len(models) == 25
     for model in models:
         config = model.config("", "", steps=10)
         config.validate()
-        assert config.data.mode == "resize" and config.data.extract == (model.system == "semai")
+        assert config.data.mode == "resize" and config.data.extract == (config.model == "semai")
+        assert (config.codec.quantiser == "trellis") == (model.system == "trellis")
         assert config.channel.error_rate == (0 if model.system == "vaeu_qc" else 0.01)
 
 

@@ -67,6 +67,7 @@ def _error_rates(results: Results) -> Figure:
         "DJSCC-DNA": results.models[DJSCC].by_error_rate,
         "SemAI-DNA without MRS": results.models[SEMAI_WITHOUT_MRS].by_error_rate,
         "SemAI-DNA with consensus": results.models[SEMAI].consensus,
+        "SemAI-DNA with the trellis": results.models[plan.TRELLIS].by_error_rate,
     }.items():
         _curves(panels, _PERCENTS, points, label=name)
     return figure
@@ -101,7 +102,7 @@ def _examples(rows: dict[str, list[Example]]) -> Figure:
     figure = Figure((2 * columns + 0.3, 2.15 * len(rows)), layout="constrained")
     grid = figure.subplots(len(rows), columns, squeeze=False)
     for panels, (name, examples) in zip(grid, rows.items(), strict=True):
-        panels[0].set_ylabel(name)
+        panels[0].set_ylabel(name.replace(" with", "\nwith"))
         for panel, (pixels, caption) in zip(panels, examples, strict=True):
             panel.imshow(pixels)
             panel.set(xticks=[], yticks=[])

@@ -1,4 +1,4 @@
-"""The models that the paper compares (Table III), and what is measured of each."""
+"""The models that the paper compares (Table III), ours, and what is measured of each."""
 
 import dataclasses
 import importlib
@@ -26,7 +26,10 @@ class Model(NamedTuple):
         return f"{self.system}-rate{self.rate}-w{self.keep_reads}-{self.select}-seed{self.seed}"
 
     def config(self, data: str, test_data: str, steps: int) -> Config:
-        config = importlib.import_module(f"semai_jax.configs.{self.system}").get_config("paper")
+        file = "semai" if self.system == "trellis" else self.system
+        config = importlib.import_module(f"semai_jax.configs.{file}").get_config("paper")
+        if self.system == "trellis":
+            config.codec.quantiser, config.loss.alpha = "trellis", 0.0
         config.seed, config.codec.rate = self.seed, self.rate
         config.channel.keep_reads, config.channel.select = self.keep_reads, self.select
         config.data.path, config.data.test_path = data, test_data
@@ -38,7 +41,13 @@ SEMAI = Model("semai")
 SEMAI_WITHOUT_MRS = Model("semai", select="random")
 DJSCC = Model("djscc", select="random")
 VAEU_QC = Model("vaeu_qc", keep_reads=1, select="random")
-SYSTEMS = {"SemAI-DNA": SEMAI, "DJSCC-DNA": DJSCC, "VAEU-QC": VAEU_QC}
+TRELLIS = Model("trellis")  # Ours: SemAI-DNA with the trellis in place of the soft loss.
+SYSTEMS = {
+    "SemAI-DNA": SEMAI,
+    "DJSCC-DNA": DJSCC,
+    "VAEU-QC": VAEU_QC,
+    "SemAI-DNA with the trellis": TRELLIS,
+}
 
 
 def choices_of_reads() -> list[Model]:

@@ -25,6 +25,12 @@ def report(results: Results) -> str:
         "Scores at 1% errors": _table(
             ["Model", "PSNR (dB)", "SSIM", "PSNR on the subject (dB)"], _scores(results)
         ),
+        "PSNR (dB) by nucleotides per pixel": _table(
+            ["Model", *(f"{rate:g}" for rate in results.rates)], _by_rate(results)
+        ),
+        "Constraints": _table(
+            ["Model", "Longest run", "Strands that break a constraint"], _constraints(results)
+        ),
         "Table IV: sizes": _table(["Module", "Parameters", "MB in float32"], _sizes(results)),
         f"Table V: milliseconds a picture, on {results.device}": _table(
             ["System", "Finding the subject", "Encoder and decoder", "With MRS"], _times(results)
@@ -84,12 +90,25 @@ def _scores(results: Results) -> Iterable[list[str]]:
         for name in ("SemAI-DNA", "DJSCC-DNA")
     }
     rows["VAEU-QC, with no errors"] = [results.models[plan.VAEU_QC].quality]
+    rows["SemAI-DNA with the trellis"] = [results.models[plan.TRELLIS].quality]
     rows["SemAI-DNA, from our consensus"] = [results.models[SEMAI].consensus[_AT_ONE_PERCENT]]
     for model in plan.choices_of_reads():
         rows[f"SemAI-DNA, {_reads(model)}"] = [results.models[model].quality]
     for name, qualities in rows.items():
         psnrs, ssims, on_subjects = zip(*qualities, strict=True)
         yield [name, _spread(psnrs), _spread(ssims, ".3f"), _spread(on_subjects)]
+
+
+def _by_rate(results: Results) -> Iterable[list[str]]:
+    for name, model in plan.SYSTEMS.items():
+        measured = (results.models[model._replace(rate=rate)] for rate in results.rates)
+        yield [name, *(f"{each.quality.psnr:.2f}" for each in measured)]
+
+
+def _constraints(results: Results) -> Iterable[list[str]]:
+    for name, model in plan.SYSTEMS.items():
+        biology = results.models[model].biology
+        yield [name, str(max(biology.homopolymers)), f"{biology.strands_breaking_a_constraint:.1%}"]
 
 
 def _sizes(results: Results) -> Iterable[list[str]]:
