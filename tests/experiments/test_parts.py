@@ -80,3 +80,12 @@ def test_a_part_of_the_wrong_shape_is_named_before_anything_is_written(tmp_path)
     with pytest.raises(semai_jax.UsageError, match=r"encoder must give .*8, 4\], not .*8, 3\]"):
         semai_jax.train_and_evaluate(example.get_config(1), tmp_path / "run", parts)
     assert not (tmp_path / "run").exists()
+
+
+def test_the_manuals_pure_functions_give_a_gradient_under_jit_and_vmap():
+    page = (EXAMPLE.parents[1] / "docs" / "research.md").read_text()
+    (program,) = re.findall(r"```python\n(.*?)```", page, re.S)
+    exec(program, names := {})
+    # Rounding alone leaves a twelfth, and all of the strands lost would leave 7.
+    assert 1 / 12 < names["loss"] < 3
+    assert np.isfinite(names["gradient"]).all() and np.asarray(names["gradient"]).any(1).all()
