@@ -80,7 +80,7 @@ class Model:
         if count:  # Tiles decode apart, so those that were stored can go through as one column.
             column = self._codec.decompress(strands, count * size, size)
             pixels[stored] = to_tiles(column, size)
-        return Picture(from_tiles(pixels, height, width), taken=facts.date)
+        return facts.picture(from_tiles(pixels, height, width))
 
     def freeze(self, pool: Path) -> Path:
         """Writes the model beside a pool. Its name holds its hash, so it replaces no other."""
