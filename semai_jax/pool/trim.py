@@ -12,7 +12,7 @@ from semai_jax.dna.ragged import Indices, Reads
 from semai_jax.pool.primers import Primers
 
 MIN_INSERT = 12  # Anything shorter is a primer dimer.
-_SHORTEST_OLIGO = 70
+SHORTEST_OLIGO = 70
 
 # Edits, as shares of the primers' length. A random read's best match is about 0.4 away.
 _CLEAR = 0.15  # One primer this good vouches for the read.
@@ -116,11 +116,11 @@ def split(batch: Reads, primers: Primers) -> Reads:
         cuts.append((rows, places - len(primer) * opens))
     rows, places = map(np.concatenate, zip(*cuts, strict=True))
     room = np.minimum(places - batch.offsets[rows], batch.offsets[rows + 1] - places)
-    places = places[(room >= _SHORTEST_OLIGO) & (np.maximum(openings, closings)[rows] > 1)]
+    places = places[(room >= SHORTEST_OLIGO) & (np.maximum(openings, closings)[rows] > 1)]
     pieces = Reads(batch.bases, np.union1d(batch.offsets, places), batch.qualities)
     # What lay between two oligos' primers, or before the first, is too short to be either.
     was_cut = ~np.isin(pieces.offsets, batch.offsets)
-    return pieces.where((pieces.lengths >= _SHORTEST_OLIGO) | ~(was_cut[:-1] | was_cut[1:]))
+    return pieces.where((pieces.lengths >= SHORTEST_OLIGO) | ~(was_cut[:-1] | was_cut[1:]))
 
 
 def clip_adapters(reads: Reads) -> Reads:

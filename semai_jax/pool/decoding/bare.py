@@ -4,19 +4,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from semai_jax.dna.ragged import Indices, Reads
-from semai_jax.pool.decoding import decode
-from semai_jax.pool.decoding.heads import Trust
-from semai_jax.pool.decoding.inserts import take_in_clusters
+from semai_jax.pool.decoding.inserts import take_inserts
 from semai_jax.pool.decoding.ledger import Ledger
 from semai_jax.pool.format.description import MIN_INSERT_LENGTH
 from semai_jax.pool.format.runlimit import MAX_LENGTH
 
 
-def take_bare(ledger: Ledger, reads: Reads, *, last: bool) -> NDArray[np.bool_]:
+def take_bare(ledger: Ledger, reads: Reads, first_backlog: int, *, last: bool) -> NDArray[np.bool_]:
     """Decodes those of the reads that may be whole inserts. Says which it used."""
     used = _near_common_lengths(reads.lengths)
     if used.any():
-        used[used] = _take_either_strand(ledger, reads.where(used), last)
+        inserts = reads.where(used)
+        used[used] = take_inserts(ledger, inserts, first_backlog, last=last, either_strand=True)
     return used
 
 
@@ -31,14 +30,3 @@ def _near_common_lengths(lengths: Indices) -> NDArray[np.bool_]:
     peaks = centres[within(0.03) > np.maximum(0.4 * within(0.15), 3)]
     is_near = (np.abs(np.arange(2 * MAX_LENGTH)[:, None] - peaks) < 0.12 * peaks).any(axis=1)
     return is_near[np.minimum(lengths, len(is_near) - 1)]
-
-
-def _take_either_strand(ledger: Ledger, inserts: Reads, last: bool) -> NDArray[np.bool_]:
-    """Decodes each insert as it is and turned round. Says which it used."""
-    both = inserts.both_strands()
-    ledger.offer_and_mend(both, Trust.EXACT)
-    used = np.logical_or(*np.split(ledger.absorb(both), 2))
-    if (last or len(both) >= decode.FIRST_BACKLOG) and not used.all():
-        rest = both.where(~np.tile(used, 2))
-        used[~used] = np.logical_or(*np.split(take_in_clusters(ledger, rest, last=last), 2))
-    return used

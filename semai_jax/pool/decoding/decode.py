@@ -4,18 +4,19 @@ Reads of oligos that are already known are counted and dropped as they stream pa
 a backlog, which is worked through whenever it has grown enough.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from semai_jax.dna.ragged import Indices, Reads
 from semai_jax.pool.decoding.heads import Trust
-from semai_jax.pool.decoding.inserts import take_in_clusters
+from semai_jax.pool.decoding.inserts import take_inserts
 from semai_jax.pool.decoding.ledger import Ledger, UnreadablePool
 from semai_jax.pool.decoding.recovery import RecoveredEntry
 from semai_jax.pool.decoding.report import PoolReport, more_oligos, summarise
 from semai_jax.pool.format.description import Description, pool_name
+from semai_jax.pool.primers import Primers
 
 FIRST_BACKLOG = 1 << 16
 
@@ -27,6 +28,7 @@ class DecodedPool(NamedTuple):
     report: PoolReport
     oligos_intact: int  # Those with a read that has no errors.
     addresses_found: Indices  # Of the oligos after the head that the reads gave.
+    primers: Primers | None  # The shipped pair that it was read behind, if any.
 
 
 class Decoded(NamedTuple):
@@ -65,6 +67,23 @@ class Backlog:
         return self._batches[0]
 
 
+class Pacer:
+    """Says when enough reads wait to be worth working through."""
+
+    def __init__(self, ledger: Ledger, first: int) -> None:
+        self.first = self._limit = first
+        self._ledger = ledger
+
+    def work_if_due(
+        self, work: Callable[..., None], waiting: Callable[[], int], *, now: bool = False
+    ) -> None:
+        if now or waiting() >= self._limit:
+            work(last=False)
+            # Growth keeps the total work linear, and a large pool needs some coverage first.
+            unfinished = sum(pool.description.oligos for pool in self._ledger.unfinished())
+            self._limit = max(self._limit, 4 * waiting(), 6 * unfinished)
+
+
 def decode(batches: Iterable[Reads], *, noisy: bool = True) -> Decoded:
     """Finds every pool among some inserts, and recovers all that it can of each.
 
@@ -72,41 +91,27 @@ def decode(batches: Iterable[Reads], *, noisy: bool = True) -> Decoded:
       batches: what lay between the primers of each read, on the written strand.
       noisy: false for a pool's own sequences, which must pass the check as they are.
     """
-    ledger, backlog, limit = Ledger(), Backlog(), FIRST_BACKLOG
+    ledger, backlog = Ledger(), Backlog()
+    pacer = Pacer(ledger, FIRST_BACKLOG)
 
     def work(last: bool) -> None:
+        inserts = backlog.drain()
         if noisy:
-            backlog.add(work_through(ledger, backlog.drain(), last=last))
+            used = take_inserts(ledger, inserts, pacer.first, last=last)
         else:
-            ledger.offer(backlog.reads, Trust.EXACT)
-            backlog.add(ledger.unexplained(backlog.drain()))
+            ledger.offer(inserts, Trust.EXACT)
+            used = ledger.absorb(inserts)
+        backlog.add(inserts.where(~used))
 
     for batch in batches:
         backlog.add(ledger.unexplained(batch))
-        if len(backlog) >= limit:
-            work(last=False)
-            limit = next_limit(ledger, limit, len(backlog))
+        pacer.work_if_due(work, lambda: len(backlog))
     work(last=True)
-    return result(ledger, backlog.drain())
+    return result(ledger, backlog.drain(), {})
 
 
-def work_through(ledger: Ledger, inserts: Reads, *, last: bool) -> Reads:
-    """Decodes what it can, or before the last reads what is easy, and returns the rest."""
-    ledger.offer_and_mend(inserts, Trust.EXACT)
-    inserts = ledger.unexplained(inserts)
-    if len(inserts) < (1 if last else FIRST_BACKLOG // 2):
-        return inserts
-    return inserts.where(~take_in_clusters(ledger, inserts, last=last))
-
-
-def next_limit(ledger: Ledger, limit: int, waiting: int) -> int:
-    """Growth keeps the total work linear, and a large pool needs some coverage first."""
-    unfinished = sum(pool.description.oligos for pool in ledger.unfinished())
-    return max(limit, 4 * waiting, 6 * unfinished)
-
-
-def result(ledger: Ledger, undecoded: Reads) -> Decoded:
-    """What the ledger holds, given the inserts that it could do nothing with."""
+def result(ledger: Ledger, undecoded: Reads, primers: Mapping[int, Primers]) -> Decoded:
+    """What the ledger holds, given the inserts that gave nothing, and some pools' primers."""
     pools = [
         DecodedPool(
             identity=pool.identity,
@@ -115,6 +120,7 @@ def result(ledger: Ledger, undecoded: Reads) -> Decoded:
             report=summarise(pool, ledger, undecoded),
             oligos_intact=int(np.count_nonzero(pool.has_exact_read)),
             addresses_found=np.flatnonzero(pool.trust[pool.description.streams[0].span :]),
+            primers=primers.get(pool.identity),
         )
         for pool in sorted(ledger.pools, key=lambda pool: pool.identity)
     ]

@@ -134,6 +134,17 @@ class HeadFinder:
                 self._opened.add(name)
                 yield Head(name, data.tobytes(), points)
 
+    def take_in(self, other: "HeadFinder") -> None:
+        self._opened |= other._opened
+        self._guesses |= other._guesses
+        for name, inserts in other._inserts.items():
+            self._inserts[name].update(inserts)
+            self._changed[name] = None
+
+    def give_up(self, identities: set[int]) -> None:
+        """These pools' heads are no longer wanted."""
+        self._opened.update(name for name in self._inserts if name.identity in identities)
+
     def _is_likely(self, name: HeadName) -> bool:
         return name.needed <= 8 and min(self._inserts[name]) < 128 and name not in self._guesses
 

@@ -1,10 +1,12 @@
-"""Getting oligos out of whole inserts that failed the check, doing the cheap thing first.
+"""Getting oligos out of whole inserts, doing the cheap thing first.
 
-These steps go on until no pool wants anything more: each cluster's consensus, as it is and with one
-edit, then each cluster's next best sequences, and then each lone read's doubtful bases.
+These steps go on until no pool wants anything more: each insert and then each cluster's consensus,
+as it is and with one edit; each cluster's next best sequences; each lone read's doubtful bases.
 """
 
+import functools
 import itertools
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,10 +26,35 @@ _MAX_GUESSES = 5  # In a row, at the lengths of pools that do not show themselve
 _VOTERS = 48  # Clusters that have a say in such a guess.
 _QUALITY_GAP = 10  # Phred points between a read's best and worst base that cast doubt on it.
 _PAIRS = np.array(list(itertools.product((A, C, G, T), repeat=2)), np.uint8)
+_WELL_FITTED = 200  # Reads, whose errors speak for the whole run.
 _CANDIDATES = 64
 _CANDIDATES_REPAIRED = 4
 _CHUNK = 512  # Clusters whose candidates are tried before asking whether more are needed.
 _SEARCHED = 8 * _CHUNK  # The same, before giving up on reads in which no pool has shown itself.
+
+
+Step = Callable[[Ledger, Reads], NDArray[np.bool_]]  # It says which of the inserts it used.
+
+
+def take_inserts(
+    ledger: Ledger, inserts: Reads, first_backlog: int, *, last: bool, either_strand: bool = False
+) -> NDArray[np.bool_]:
+    """Decodes what it can, or before the last reads what is easy. Says which inserts it used."""
+
+    def take(step: Step, some: Reads) -> NDArray[np.bool_]:
+        if either_strand:
+            return np.logical_or(*np.split(step(ledger, some.both_strands()), 2))
+        return step(ledger, some)
+
+    used = take(take_singly, inserts)
+    if (~used).sum() >= (1 if last else first_backlog // 2):
+        used[~used] = take(functools.partial(take_in_clusters, last=last), inserts.where(~used))
+    return used
+
+
+def take_singly(ledger: Ledger, inserts: Reads) -> NDArray[np.bool_]:
+    ledger.offer_and_mend(inserts, Trust.EXACT)
+    return ledger.absorb(inserts)
 
 
 def take_in_clusters(ledger: Ledger, inserts: Reads, *, last: bool) -> NDArray[np.bool_]:
@@ -85,7 +112,7 @@ def _guess_length(ledger: Ledger, clusters: Clusters, tried: set[int]) -> int | 
     largest = np.argsort(-np.minimum(clusters.sizes, 12) * voting, kind="stable")[: voting.sum()]
     for start in range(0, min(len(largest), 3 * _VOTERS), _VOTERS):
         voters = clusters.take(largest[start : start + _VOTERS])
-        sequences = consensus.free_sequences(voters, consensus.fit_error_model(voters))
+        sequences = consensus.free_sequences(voters, _error_model(ledger, voters, None))
         lengths, weights = sequences.lengths, np.minimum(voters.sizes, 12) - 1
         votes = np.bincount(lengths, weights * could_be_oligos(sequences), MAX_LENGTH + 1)
         # The poor clusters of a length that was tried give a few votes to those all around it.
@@ -99,8 +126,18 @@ def _guess_length(ledger: Ledger, clusters: Clusters, tried: set[int]) -> int | 
     return None
 
 
-def _take_together(ledger: Ledger, clusters: Clusters, length: int, hard: bool) -> None:
+def _error_model(ledger: Ledger, clusters: Clusters, length: int | None) -> consensus.ErrorModel:
+    """The branches of a ledger use the first model that any of them fits well."""
+    if ledger.is_branch and ledger.shared.model is not None:
+        return ledger.shared.model
     model = consensus.fit_error_model(clusters, length)
+    if ledger.is_branch and length and len(clusters.members) >= _WELL_FITTED:
+        ledger.shared.model = model
+    return model
+
+
+def _take_together(ledger: Ledger, clusters: Clusters, length: int, hard: bool) -> None:
+    model = _error_model(ledger, clusters, length)
     best = Reads.from_dense(consensus.best_sequences(clusters, length, model))
     known = len(ledger.pools)
     failed = np.flatnonzero(~ledger.offer_and_mend(best, Trust.CONSENSUS))

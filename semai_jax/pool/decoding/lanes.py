@@ -1,12 +1,13 @@
 """The reads of a run that have one pair of primers."""
 
+import functools
+
 import numpy as np
 
 from semai_jax.dna.edits import find_pattern
 from semai_jax.dna.ragged import Reads
-from semai_jax.pool.decoding.decode import Backlog, work_through
-from semai_jax.pool.decoding.heads import Trust
-from semai_jax.pool.decoding.inserts import take_in_clusters
+from semai_jax.pool.decoding.decode import Backlog
+from semai_jax.pool.decoding.inserts import Step, take_in_clusters, take_inserts, take_singly
 from semai_jax.pool.decoding.ledger import Ledger
 from semai_jax.pool.primers import Primers
 from semai_jax.pool.trim import find_primers, split
@@ -17,7 +18,9 @@ _PROBED = 64  # Reads of each batch that show whether many hold several oligos.
 class Lane:
     """Cuts inserts out of raw reads, and holds those that are unexplained."""
 
-    def __init__(self, ledger: Ledger, primers: Primers, *, oriented: bool = False) -> None:
+    def __init__(
+        self, ledger: Ledger, primers: Primers, first_backlog: int, *, oriented: bool = False
+    ) -> None:
         """Unless `oriented`, the primers may be those of the other strand."""
         self.primers = primers
         self.backlog = Backlog()
@@ -25,6 +28,7 @@ class Lane:
         self.halves = 0  # ...and only one.
         self.split_off = 0  # Reads gained by cutting those of several oligos apart.
         self._ledger = ledger
+        self._first_backlog = first_backlog
         self.oriented = oriented
         self._may_be_adapters = not oriented  # Which are joined to an insert either way round.
 
@@ -58,9 +62,9 @@ class Lane:
         if not self.oriented:
             self._orient(last)
         if self.oriented:
-            self.backlog.add(work_through(self._ledger, self.backlog.drain(), last=last))
+            self.backlog.add(self._work_through(self.backlog.drain(), last))
         if last and self._may_be_adapters and self._ledger.unfinished():
-            turned = work_through(self._ledger, self.backlog.drain().other_strand(), last=True)
+            turned = self._work_through(self.backlog.drain().other_strand(), last)
             self.backlog.add(turned.other_strand())
 
     def flanked(self) -> Reads:
@@ -75,6 +79,9 @@ class Lane:
         own = Reads.from_texts([f"{self.primers.left}NNNNNNNN{self.primers.right}"]).both_strands()
         inner = f"{primers.left[-12:]}AAAAAAAA{primers.right[:12]}"
         return len(find_pattern(own, inner, 8 + 2)[0]) > 0
+
+    def _work_through(self, inserts: Reads, last: bool) -> Reads:
+        return inserts.where(~take_inserts(self._ledger, inserts, self._first_backlog, last=last))
 
     def _add(self, inserts: Reads) -> None:
         self.whole += len(inserts)
@@ -92,14 +99,12 @@ class Lane:
     def _orient(self, last: bool) -> None:
         """Tries both strands, with ever more effort, until one gives an oligo."""
         ledger = self._ledger
-        for effort in ("singly", "easy", "hard")[: 2 + last]:
+        easy, hard = (functools.partial(take_in_clusters, last=final) for final in (False, True))
+        steps: list[Step] = [take_singly, easy, hard] if last else [take_singly, easy]
+        for step in steps:
             for _ in range(2):
                 inserts, before = self.backlog.drain(), ledger.progress
-                if effort == "singly":
-                    ledger.offer_and_mend(inserts, Trust.EXACT)
-                    rest = ledger.unexplained(inserts)
-                else:
-                    rest = inserts.where(~take_in_clusters(ledger, inserts, last=effort == "hard"))
+                rest = inserts.where(~step(ledger, inserts))
                 if ledger.progress > before or len(rest) < len(inserts):
                     self.oriented = True
                     self.backlog.add(rest)

@@ -2,20 +2,23 @@
 to it. Every way of getting sequences out of reads ends here."""
 
 import dataclasses
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
+from semai_jax.dna.consensus import ErrorModel
 from semai_jax.dna.neighbours import WordIndex
 from semai_jax.dna.ragged import Reads, counted_out
 from semai_jax.errors import InputError
 from semai_jax.pool.decoding.atlas import Traced
-from semai_jax.pool.decoding.heads import HeadFinder, Trust
+from semai_jax.pool.decoding.heads import HeadFinder, HeadName, Trust
 from semai_jax.pool.decoding.recovery import Recovery
 from semai_jax.pool.format.description import pool_name
 
 _CHUNK = 512  # Sequences whose windows are spelt out at once.
 _INDEXED = 1 << 16  # Oligos among which noisy reads are sought at once.
+_MANY_POOLS = 8  # With more, their largest indexes are built for each use, and not kept.
 _CLOSE = 5.0  # Standard deviations, which chance hardly gives among the candidates for one read.
 
 
@@ -30,11 +33,45 @@ class UnreadablePool:
         return f"pool {self.pool} cannot be read: {self.reason}" if self.pool else self.reason
 
 
+@dataclasses.dataclass
+class Shared:
+    """What the ledgers of one run know in common."""
+
+    opened: dict[HeadName, Recovery] = dataclasses.field(default_factory=dict)
+    model: ErrorModel | None = None  # Fitting one takes longer than decoding a small pool.
+
+
 class Ledger:
-    def __init__(self) -> None:
+    def __init__(self, trunk: "Ledger | None" = None) -> None:
+        """With a `trunk`, it is a branch, for some of the run's reads. No pool is opened twice."""
+        self.shared: Shared = trunk.shared if trunk else Shared()
+        self.is_branch = trunk is not None
         self.heads = HeadFinder()
         self.pools: list[Recovery] = []
-        self.refused: list[UnreadablePool] = []
+        self._refused: list[UnreadablePool] = []
+
+    @property
+    def refused(self) -> list[UnreadablePool]:
+        """A head oligo with a base before it may pass as a longer one, whose pool is refused."""
+        opened = {pool_name(pool.identity) for pool in self.pools}
+        return [pool for pool in self._refused if pool.pool not in opened]
+
+    def take_in(self, branch: "Ledger") -> None:
+        self.pools += [pool for pool in branch.pools if pool not in self.pools]
+        self._refused += [pool for pool in branch.refused if pool not in self._refused]
+        self.heads.take_in(branch.heads)
+        self._open_heads()
+
+    def put_out(self, branch: "Ledger", kept: Sequence["Ledger"]) -> None:
+        """Forgets a branch's pools, unless one of the `kept` branches has them too."""
+        named = {pool.identity for pool in (*branch.pools, *branch.heads.unopened)}
+        named -= {pool.identity for ledger in kept for pool in ledger.pools}
+        self.pools = [pool for pool in self.pools if pool.complete or pool.identity not in named]
+        self.heads.give_up(named)
+
+    def save_memory(self) -> None:
+        for pool in self.pools:
+            pool.drop_dense_atlas()
 
     def unfinished(self, length: int | None = None) -> list[Recovery]:
         return [
@@ -99,7 +136,7 @@ class Ledger:
         The reads are whole inserts on the written strand, unless they may lie `anywhere`.
         """
         absorbed = np.zeros(len(reads), bool)
-        for pool in self.pools:
+        for pool in self._each_pool():
             for turned in (False, True) if anywhere else (False,):
                 rest = reads.where(~absorbed)
                 rest = rest.other_strand() if turned else rest
@@ -114,7 +151,7 @@ class Ledger:
     def absorb_by_proxy(self, reads: Reads, proxies: Reads) -> NDArray[np.bool_]:
         """Like `absorb`, for noisy reads that each have a clean proxy, on their own strand."""
         absorbed = np.zeros(len(reads), bool)
-        for pool in self.pools:
+        for pool in self._each_pool():
             for _ in range(2):
                 traced = pool.trace(proxies, anywhere=True)
                 rows = np.where(absorbed, -1, traced.rows)
@@ -134,10 +171,16 @@ class Ledger:
 
     def resembles_known(self, sequences: Reads) -> NDArray[np.bool_]:
         """Which sequences share a stretch with a known oligo, on either strand."""
-        known, both = np.zeros(len(sequences), bool), sequences.both_strands()
-        for pool in self.pools:
-            known |= (pool.trace(both, anywhere=True).rows >= 0).reshape(2, -1).any(axis=0)
+        known = np.zeros(len(sequences), bool)
+        for pool in self._each_pool():
+            known[~known] = pool.resembles(sequences.where(~known))
         return known
+
+    def _each_pool(self) -> Iterator[Recovery]:
+        for pool in self.pools:
+            yield pool
+            if len(self.pools) > _MANY_POOLS:
+                pool.drop_dense_atlas()
 
     def _offer_windows(self, sequences: Reads, lengths: set[int]) -> None:
         for length in sorted(lengths):
@@ -150,6 +193,9 @@ class Ledger:
     def _open_heads(self) -> None:
         for head in self.heads.open():
             try:
-                self.pools.append(Recovery(head))
+                if head.name not in self.shared.opened:
+                    self.shared.opened[head.name] = Recovery(head)
+                if self.shared.opened[head.name] not in self.pools:
+                    self.pools.append(self.shared.opened[head.name])
             except InputError as error:
-                self.refused.append(UnreadablePool(pool_name(head.name.identity), str(error)))
+                self._refused.append(UnreadablePool(pool_name(head.name.identity), str(error)))

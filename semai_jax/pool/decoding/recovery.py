@@ -149,6 +149,15 @@ class Recovery:
             self._atlases[dense] = Atlas(self.inserts, self.known, dense=dense)
         return self._atlases[dense].find(reads, anywhere=anywhere)
 
+    def resembles(self, sequences: Reads) -> NDArray[np.bool_]:
+        """Which sequences share a stretch with a known oligo, on either strand."""
+        traced = self.trace(sequences.both_strands(), anywhere=True)
+        return np.logical_or(*np.split(traced.rows >= 0, 2))
+
+    def drop_dense_atlas(self) -> None:
+        """It takes some twenty times the memory of the oligos."""
+        self._atlases.pop(True, None)
+
     def count(self, reads: Reads, traced: Traced) -> None:
         """Adds the reads that were traced to the figures of the run."""
         rows, length = np.flatnonzero(traced.rows >= 0), self.description.length

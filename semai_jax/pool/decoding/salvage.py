@@ -1,12 +1,12 @@
 """The slow ways to oligos, for reads that are very noisy or that hold only a part of one."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from semai_jax.dna.neighbours import MAX_READS
-from semai_jax.dna.ragged import Reads
+from semai_jax.dna.ragged import Clusters, Reads
 from semai_jax.pool.assembly import Assembler
 from semai_jax.pool.bridges import MAX_GAP, bridges, with_gap_filled
 from semai_jax.pool.decoding.heads import Trust
@@ -16,7 +16,8 @@ from semai_jax.pool.decoding.likeness import length_odds, likeness, long_runs
 from semai_jax.pool.format.description import MIN_INSERT_LENGTH
 from semai_jax.pool.format.runlimit import MAX_LENGTH
 from semai_jax.pool.growing import Grown, grow_clusters
-from semai_jax.pool.primers import Primers
+from semai_jax.pool.primers import Primers, pair_number
+from semai_jax.pool.sorting import sort_reads
 from semai_jax.pool.trim import Found, find_primers
 
 _SEED_SIZES = (4, 3, 3, 2, 2)  # In each round, the similar reads that it takes to start a cluster.
@@ -91,9 +92,9 @@ def take_pieces(
         for attempt in range(_ATTEMPTS if round_ else 1):
             contigs = assembler.contigs(round_ + _ASSEMBLIES * attempt if attempt else 0)
             ledger.search(contigs)
-            for pair in primers:
-                found = find_primers(contigs.where(~ledger.resembles_known(contigs)), pair)
-                whole, lefts, rights = _by_primers(found)
+            unknown = contigs.where(~ledger.resembles_known(contigs)) if primers else contigs
+            for pair, own in _for_each_pair(unknown, primers):
+                whole, lefts, rights = _by_primers(find_primers(own, pair))
                 _mend(ledger, whole, lefts, rights)
                 if not attempt:
                     _bridge(ledger, lefts, rights)
@@ -105,6 +106,17 @@ def take_pieces(
         if ledger.is_settled or (round_ and ledger.progress == before):
             break
     return used
+
+
+def _for_each_pair(contigs: Reads, primers: Sequence[Primers]) -> Iterator[tuple[Primers, Reads]]:
+    """The contigs that may have each pair. An index tells, for the many shipped ones."""
+    shipped = {number - 1: pair for pair in primers if (number := pair_number(pair))}
+    yield from ((pair, contigs) for pair in primers if not pair_number(pair))
+    if shipped:
+        found = sort_reads(contigs)
+        by_pair = Clusters.from_labels(found.reads, found.pairs)
+        for index in shipped.keys() & np.flatnonzero(by_pair.sizes).tolist():
+            yield shipped[index], by_pair[index]
 
 
 def _by_primers(found: Found) -> tuple[Reads, Reads, Reads]:

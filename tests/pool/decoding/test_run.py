@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from semai_jax.dna.ragged import Reads
-from semai_jax.pool.decoding import decode, run
+from semai_jax.pool.decoding import decode, search
 from semai_jax.pool.decoding.run import decode_run
 from semai_jax.pool.primers import DEFAULT, Primers
 from semai_jax.pool.reads import RunTally
@@ -178,14 +178,14 @@ def test_a_quarter_of_the_bases_may_be_wrong(lab, kinds, cut):
     ],
 )
 def test_a_hint_may_be_given_any_way_round(lab, hint, monkeypatch):
-    monkeypatch.setattr(run, "discover_primers", lambda reads: [])
+    monkeypatch.setattr(search, "discover_primers", lambda reads: [])
     result = lab.decode(lab.read(lab.pool(primers=OWN), 0.03), [OTHER, Primers(*hint)])
     assert lab.got_everything(result)
     assert result.primers == [OWN]
 
 
 def test_a_hint_finds_a_pool_that_is_a_tiny_part_of_the_run(lab, monkeypatch):
-    monkeypatch.setattr(run, "discover_primers", lambda reads: [])
+    monkeypatch.setattr(search, "discover_primers", lambda reads: [])
     batches = [[lab.dna(60) for _ in range(500)], lab.read(lab.pool(100, primers=OWN), 0.05, 15)]
     result = decode_run(map(Reads.from_texts, batches), [Primers(OWN.left, flip(OWN.right))])
     assert lab.got_everything(result)
@@ -214,10 +214,10 @@ def test_pools_are_found_while_the_reads_stream_past(lab, monkeypatch):
 
 def test_foreign_reads_are_not_held_without_end(lab, monkeypatch):
     monkeypatch.setattr(decode, "FIRST_BACKLOG", 1000)
-    monkeypatch.setattr(run, "_MAX_FOREIGN_BASES", 400_000)
-    monkeypatch.setattr(run, "SAMPLE", 400)
-    held, discover = [], run.discover_primers
-    monkeypatch.setattr(run, "discover_primers", lambda r: held.append(len(r)) or discover(r))
+    monkeypatch.setattr(search, "_MAX_FOREIGN_BASES", 400_000)
+    monkeypatch.setattr(search, "SAMPLE", 400)
+    held, discover = [], search.discover_primers
+    monkeypatch.setattr(search, "discover_primers", lambda r: held.append(len(r)) or discover(r))
     reads = lab.read(lab.pool(primers=OWN), 0.01, 20) + [lab.dna(200) for _ in range(20_000)]
     assert lab.got_everything(lab.decode(reads))
     assert max(held) < 3000
