@@ -12,6 +12,7 @@ from semai_jax.archive.patterns import Pattern
 from semai_jax.errors import InputError
 from semai_jax.pool.decoding.decode import Decoded, DecodedPool
 from semai_jax.pool.decoding.recovery import RecoveredEntry
+from semai_jax.pool.decoding.traces import Trace, mention
 
 
 class Held(NamedTuple):
@@ -26,13 +27,14 @@ class Held(NamedTuple):
         return bool(self.stand_in) or any(part.data is not None for part in self.entry.parts)
 
 
-def choose(decoded: Decoded, only: Sequence[Pattern]) -> list[Held]:
+def choose(decoded: Decoded, only: Sequence[Pattern], traces: Sequence[Trace] = ()) -> list[Held]:
     """The files that some pattern picks, or all of them if there is no pattern."""
     listed = [(pool, members(pool.description)) for pool in decoded.pools]
     everything = [member for _, own in listed for member in own]
     for pattern in only:
         if not any(_picks(pattern, member) for member in everything):
-            raise InputError(_unknown(pattern, everything, decoded))
+            faint = f"; {mention(traces)}" if traces else ""
+            raise InputError(_unknown(pattern, everything, decoded) + faint)
 
     tops = collections.Counter(top for _, own in listed for top in _top_names(own))
     chosen: list[Held] = []

@@ -17,6 +17,7 @@ from semai_jax.pool.decoding.causes import Cause
 from semai_jax.pool.decoding.ledger import UnreadablePool
 from semai_jax.pool.decoding.report import PoolReport
 from semai_jax.pool.decoding.run import decode_run
+from semai_jax.pool.decoding.traces import Trace, mention
 from semai_jax.pool.primers import DEFAULT, PrimersLike, all_primers
 from semai_jax.pool.reads import RunTally, read_batches
 
@@ -30,6 +31,7 @@ class RetrieveReport:
     primers: list[str]  # Each pair that was found, as LEFT,RIGHT.
     pools: list[PoolReport]
     unreadable_pools: list[UnreadablePool]
+    traces: list[Trace]  # Pools that a PCR only carried over. They are no failure.
     files: list[RetrievedFile]
     notes: dict[str, str]  # From `store --note`, by the pool's name.
     complete: bool  # Everything asked for came back whole.
@@ -49,6 +51,8 @@ class RetrieveReport:
         if self.reads_with_primers > self.reads:
             opening.append("Reads of several oligos were split, and count once for each.")
         opening += [f"Primers   {pair}" for pair in self.primers if pair != str(DEFAULT)]
+        if self.traces:
+            opening.append(f"Others    {mention(self.traces)}")
         if self.cause and not self.complete:
             opening.append(f"Cause     {self.cause}")
         sections = ["\n".join(opening)]
@@ -103,7 +107,7 @@ def retrieve(
             "; ".join(str(fault) for fault in [*decoded.unreadable, run.cause] if fault)
         )
     wanted = as_patterns(only)
-    chosen = choose(decoded, wanted)
+    chosen = choose(decoded, wanted, run.traces)
     files = unpacker.write(chosen) if unpacker else [survey(held) for held in chosen]
     all_whole = all(file.status == "whole" for file in files)
     pools = [pool.report for pool in decoded.pools]
@@ -115,6 +119,7 @@ def retrieve(
         primers=[str(pair) for pair in run.primers],
         pools=pools,
         unreadable_pools=decoded.unreadable,
+        traces=run.traces,
         files=files,
         notes={pool.report.pool: note for pool in decoded.pools if (note := note_of(pool))},
         complete=all_whole and bool(wanted or not decoded.unreadable),

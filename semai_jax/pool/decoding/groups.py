@@ -65,9 +65,9 @@ class Group:
             distinct=self._distinct,
         )
 
-    def as_trace(self) -> Trace:
-        named = [*self.pools, *self.search.ledger.heads.unopened]
-        return Trace(self.primers, self.reads, pool_name(named[0].identity) if named else None)
+    def as_trace(self, number: int) -> Trace:
+        name = next(map(pool_name, self.search.ledger.identities), None)
+        return Trace(number, str(self.primers), self.reads, name)
 
     def _empty_inbox(self) -> None:
         if reads := self._inbox.drain():
@@ -160,8 +160,7 @@ class Groups:
                 "but their pool did not open; they may be too few",
             )
             for index, group in self._groups.items()
-            if not (group.pools or group.search.ledger.refused)
-            and not group.search.ledger.heads.unopened
+            if not (group.search.ledger.identities or group.search.ledger.refused)
         ]
 
     def _group(self, index: int) -> Group:
@@ -197,7 +196,7 @@ class Groups:
         for index, is_trace in zip(list(self._groups), verdicts, strict=False):
             if is_trace:
                 group = self._groups.pop(index)
-                self.traces.append(group.as_trace())
+                self.traces.append(group.as_trace(index + 1))
                 self._general.put_out(group.search)
                 self._general.reads_accounted_for += round(unsorted * group.reads)
 

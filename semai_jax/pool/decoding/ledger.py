@@ -64,7 +64,7 @@ class Ledger:
 
     def put_out(self, branch: "Ledger", kept: Sequence["Ledger"]) -> None:
         """Forgets a branch's pools, unless one of the `kept` branches has them too."""
-        named = {pool.identity for pool in (*branch.pools, *branch.heads.unopened)}
+        named = set(branch.identities)
         named -= {pool.identity for ledger in kept for pool in ledger.pools}
         self.pools = [pool for pool in self.pools if pool.complete or pool.identity not in named]
         self.heads.give_up(named)
@@ -90,6 +90,12 @@ class Ledger:
     def is_settled(self) -> bool:
         """Whether a pool has been found, and no pool that is known to be there lacks oligos."""
         return bool(self.pools or self.refused) and not self.wanted_lengths
+
+    @property
+    def identities(self) -> list[int]:
+        """Of the pools that are surely there, whether or not they opened."""
+        unopened = [name.identity for name in self.heads.unopened]
+        return [pool.identity for pool in self.pools] + unopened
 
     @property
     def progress(self) -> int:

@@ -4,13 +4,13 @@ A group is a trace if it did not decode, and has under a tenth of the best pool'
 oligo. Its share of the reads would not tell, since a small group has a small share of any run.
 """
 
+import dataclasses
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from semai_jax.pool.primers import Primers
-from semai_jax.pool.writing.plan import binomial_tail
+from semai_jax.pool.writing.parity import binomial_tail
 
 FAINT = 0.1
 WELL_COVERED = 2  # Reads for each oligo. With no such pool, the whole run is thin.
@@ -19,8 +19,10 @@ FEWEST_READS = 3  # Fewer are a trace in any run: sequencers give a few reads to
 _BY_CHANCE = 1e-4  # One of 96 faint groups may then seem deeper in one run of a hundred.
 
 
-class Trace(NamedTuple):
-    primers: Primers
+@dataclasses.dataclass(frozen=True)
+class Trace:
+    pair: int  # Which of the shipped pairs it has, counted from 1.
+    primers: str  # As LEFT,RIGHT.
     reads: int
     pool: str | None  # Its name, if that was read.
 
@@ -32,6 +34,15 @@ class Showing(NamedTuple):
     wanted: bool  # It decoded in full, or its primers were given.
     oligos: int | None  # As its description says, if that was read.
     distinct: int | None  # Or else the different oligos among its reads, if they can be counted.
+
+
+def mention(traces: Sequence[Trace]) -> str:
+    pools = "1 other pool" if len(traces) == 1 else f"{len(traces)} other pools"
+    reads = sum(trace.reads for trace in traces)
+    return (
+        f"traces of {pools} were seen in {reads:,} of the reads, and taken for carry-over "
+        "(--primers asks for one)"
+    )
 
 
 def find_traces(groups: Sequence[Showing], others: Sequence[Showing]) -> list[bool]:

@@ -6,10 +6,12 @@ import random
 import numpy as np
 import pytest
 
+import semai_jax
 from semai_jax.dna.ragged import Reads
+from semai_jax.errors import InputError
 from semai_jax.pool.decoding import decode, groups
 from semai_jax.pool.decoding.run import decode_run
-from semai_jax.pool.decoding.traces import Showing, find_traces
+from semai_jax.pool.decoding.traces import Showing, Trace, find_traces
 from semai_jax.pool.primers import DEFAULT, PAIRS, Primers
 from semai_jax.pool.writing.encode import encode
 from semai_jax.pool.writing.plan import Entry, Layout, Part
@@ -103,7 +105,7 @@ STATES = {
 def test_carry_over_is_no_failure(state):
     run = decoded(STATES[state](tube(PAIRS[:1], 20) + tube(PAIRS[1:11], 20 * 0.05 / 10)))
     assert_gives_only(run, PAIRS[:1])
-    assert {trace.primers for trace in run.traces} == set(PAIRS[1:11])
+    assert sorted(trace.pair for trace in run.traces) == list(range(2, 12))
 
 
 @pytest.mark.parametrize("state", STATES)
@@ -117,8 +119,19 @@ def test_a_trace_that_opens_is_named_and_can_be_asked_for():
     assert_gives_only(run, PAIRS[:1])
     assert files(asked) == {PAIRS[0]: contents(PAIRS[0]), PAIRS[1]: None}
     (lacking,) = (pool.report.pool for pool in asked.decoded.pools if pool.primers == PAIRS[1])
-    assert run.traces == [(PAIRS[1], round(0.6 * len(oligos(PAIRS[1]))), lacking)]
+    assert run.traces == [Trace(2, str(PAIRS[1]), round(0.6 * len(oligos(PAIRS[1]))), lacking)]
     assert not asked.traces
+
+
+def test_retrieve_succeeds_and_mentions_the_traces(tmp_path):
+    reads, run = tube(PAIRS[:1], 12) + tube(PAIRS[1:3], 0.3), tmp_path / "run.fasta"
+    run.write_text("".join(f">read\n{read}\n" for read in reads))
+    report = semai_jax.retrieve(run, tmp_path / "back")
+    assert report.complete
+    assert (tmp_path / "back" / "file").read_bytes() == contents(PAIRS[0])
+    assert "traces of 2 other pools were seen" in str(report)
+    with pytest.raises(InputError, match=r"no file is named 'other'.*traces of 2 other pools"):
+        semai_jax.retrieve(run, list=True, only="other")
 
 
 def test_a_faint_group_among_well_read_ones_is_a_failure():
