@@ -1,6 +1,7 @@
 from . import origami as origami
 from .archive.check import check as check
 from .archive.inspect import inspect as inspect
+from .archive.plan import plan as plan
 from .archive.retrieve import retrieve as retrieve
 from .archive.simulate import simulate as simulate
 from .archive.store import store as store

@@ -3,26 +3,19 @@
 import argparse
 
 from semai_jax.cli._console import add_force
+from semai_jax.cli._profiles import add_profile
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("pool", metavar="POOL", help="a FASTA file or table of oligos")
     parser.add_argument("--out", required=True, help="FASTQ, gzipped if it ends in .gz")
+    add_profile(parser, default="paper")
     parser.add_argument(
-        "--profile",
-        metavar="NAME|RUN.json",
-        default="paper",
-        help="paper, illumina, nanopore, electrochemical, photolithography, decay, or a file from "
-        "`semai check --json`. It sets the errors and the next four defaults "
-        "(default: %(default)s)",
+        "--coverage",
+        type=float,
+        metavar="X",
+        help="the mean reads of an oligo (default: the profile's)",
     )
-    for name, about in {
-        "--error-rate": "the chance of an error at each base, such as 0.01",
-        "--coverage": "the mean reads of an oligo",
-        "--dropout": "the chance that an oligo is lost outright",
-        "--spread": "the sigma of the oligos' lognormal abundance",
-    }.items():
-        parser.add_argument(name, type=float, metavar="X", help=about)
     parser.add_argument(
         "--read-length",
         type=int,
@@ -33,6 +26,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--paired",
         action="store_true",
         help="read both ends, into two files with _R1 and _R2 added to the name",
+    )
+    parser.add_argument(
+        "--pcr", metavar="GROUP", help="amplify one group of the order, by its name or its number"
+    )
+    parser.add_argument(
+        "--carry-over",
+        type=float,
+        metavar="X",
+        help="with --pcr, the share of the reads that are of other groups (default: 0.05)",
     )
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="default: %(default)s")
     add_force(parser)

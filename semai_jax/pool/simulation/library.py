@@ -40,6 +40,17 @@ class Library:
         return self.order if self.pieces is None else self.pieces["oligo"][self.order]
 
 
+def after_pcr(amplified: NDArray[np.bool_], carry_over: float) -> NDArray[np.float64]:
+    """The amount of each oligo, where an amplified one has 1.
+
+    The others make up `carry_over` of the whole. If they are the fewer, they make up less, since
+    none of them can be more abundant than it would be among as many as were amplified.
+    """
+    chosen = np.count_nonzero(amplified)
+    crowding = chosen / max(chosen, len(amplified) - chosen)
+    return np.where(amplified, 1, crowding * carry_over / (1 - carry_over))
+
+
 def prepare(oligos: Reads, copies: Indices, profile: Profile, rng: np.random.Generator) -> Library:
     """Damages the molecules as the profile says, and draws the reads in random order."""
     sources = np.repeat(np.arange(len(oligos), dtype=np.int32), copies)

@@ -1,4 +1,4 @@
-"""What sequencing runs are like, and how many reads a pool needs from one."""
+"""What sequencing runs are like: by name, or as one was measured."""
 
 import dataclasses
 import json
@@ -6,12 +6,10 @@ import logging
 import math
 import os
 from pathlib import Path
-
-import numpy as np
+from typing import Any
 
 from semai_jax.errors import InputError, UsageError
 from semai_jax.files import PathLike, as_paths, read_text
-from semai_jax.pool.format.description import Description
 from semai_jax.pool.writing.parity import binomial_tail
 
 _log = logging.getLogger(__name__)
@@ -23,7 +21,6 @@ _MANY_FRAGMENTS = 0.25
 _MAX_RUN_BYTES = 1 << 29  # Room for the names of all the oligos of the largest pool.
 _MAX_VOTERS = 30
 _TIES = 6  # Differences between two reads that the check can settle.
-_MAX_COVERAGE = 1000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,7 +36,7 @@ class Decay:
 @dataclasses.dataclass(frozen=True)
 class Profile:
     error_rate: float  # Per base of a read, from synthesis and sequencing together.
-    mix: tuple[float, ...]  # The arguments of an ErrorMix; none for the paper's.
+    mix: tuple[float, ...]  # Substitutions, insertions and deletions, in proportion.
     coverage: float  # The mean reads of an oligo that was not lost.
     spread: float  # The sigma of the oligos' lognormal abundance.
     dropout: float  # The chance that an oligo is lost outright.
@@ -69,9 +66,19 @@ class Profile:
                 f"the usable share must be above 0 and at most 1, not {self.usable_share:g}"
             )
 
+    @property
+    def rates(self) -> tuple[float, ...]:
+        """The substitutions, insertions and deletions of a base."""
+        return tuple(self.error_rate * share / sum(self.mix) for share in self.mix)
+
+    def overridden(self, **figures: float | None) -> "Profile":
+        """With those of the figures that are not None."""
+        given: dict[str, Any] = {key: value for key, value in figures.items() if value is not None}
+        return dataclasses.replace(self, **given)
+
 
 PROFILES = {
-    "paper": Profile(0.01, (), coverage=8, spread=0.3, dropout=0),
+    "paper": Profile(0.01, (0.17, 0.40, 0.43), coverage=8, spread=0.3, dropout=0),
     "illumina": Profile(0.00085, (0.05, 0.005, 0.03), coverage=8, spread=0.3, dropout=0.004),
     # A sigma of 0.6 is the coefficient of variation of 0.66 seen in nanopore runs.
     "nanopore": Profile(0.058, (1.7, 1.9, 2.2), coverage=30, spread=0.6, dropout=0.004),
@@ -124,7 +131,7 @@ def load_profile(given: PathLike) -> Profile:
     try:
         profile = Profile(
             error_rate=sum(rates),
-            mix=rates if any(rates) else (),
+            mix=rates if any(rates) else PROFILES["paper"].mix,
             coverage=run["coverage"],
             spread=run["spread"],
             dropout=run["dropout"],
@@ -174,18 +181,3 @@ def reads_per_oligo(error_rate: float, length: int) -> int:
         if reads == 2 and 2 * length * error_rate <= _TIES:
             return reads
     return _MAX_VOTERS
-
-
-def coverage_to_order(description: Description, profile: Profile) -> int:
-    """The coverage at which scarce reads cost a quarter of what the weakest stream may lose."""
-    loss = min(stream.loss_permille for stream in description.streams) / 1000
-    allowed = max(loss / 4, 0.01 / description.oligos)
-    too_few = np.arange(reads_per_oligo(profile.error_rate, description.length))
-    factorials = np.cumprod(np.maximum(too_few, 1.0))
-    nodes, weights = np.polynomial.hermite_e.hermegauss(32)
-    abundance = np.exp(profile.spread * nodes - profile.spread**2 / 2)[:, None]
-    for coverage in range(1, _MAX_COVERAGE):
-        poisson = np.exp(-coverage * abundance) * (coverage * abundance) ** too_few / factorials
-        if np.average(poisson.sum(axis=1), weights=weights) <= allowed:
-            return coverage
-    return _MAX_COVERAGE

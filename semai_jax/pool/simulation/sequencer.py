@@ -32,13 +32,22 @@ class _Errors(NamedTuple):
     bursts: float = 0
 
 
-def draw_copies(oligos: int, profile: Profile, rng: np.random.Generator) -> Indices:
-    """How many molecules each oligo has. Unless the profile limits them, each is read once."""
-    if oligos * profile.coverage > MAX_READS:
+def draw_copies(
+    oligos: int,
+    profile: Profile,
+    rng: np.random.Generator,
+    amounts: NDArray[np.float64] | float = 1,
+) -> Indices:
+    """How many molecules each oligo has. Unless the profile limits them, each is read once.
+
+    `amounts` scales what the profile gives each oligo.
+    """
+    total = oligos * np.mean(amounts)
+    if total * profile.coverage > MAX_READS:
         raise UsageError(f"that would be over {MAX_READS:,} reads; lower the coverage")
-    if oligos * (profile.molecules or 0) > MAX_MOLECULES:
+    if total * (profile.molecules or 0) > MAX_MOLECULES:
         raise UsageError(f"that would be over {MAX_MOLECULES:,} molecules; use a smaller pool")
-    abundance = rng.lognormal(-(profile.spread**2) / 2, profile.spread, oligos)
+    abundance = amounts * rng.lognormal(-(profile.spread**2) / 2, profile.spread, oligos)
     copies = rng.poisson((profile.molecules or profile.coverage) * abundance)
     return copies * (rng.random(oligos) >= profile.dropout)
 
@@ -94,8 +103,7 @@ def read_library(
 
 def miscall_rate(profile: Profile) -> float:
     """The errors a base that the sequencer adds, which two mates do not share."""
-    mix = ErrorMix(*profile.mix)
-    return profile.error_rate * mix.substitution / sum(mix) * profile.miscalled
+    return profile.rates[0] * profile.miscalled
 
 
 def _without(errors: _Errors, miscalls: float) -> _Errors:

@@ -1,0 +1,1 @@
+"""How many reads a pool needs, and which protection makes a run cheapest."""
