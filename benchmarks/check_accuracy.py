@@ -51,7 +51,8 @@ def main() -> None:
         off = 100 * (np.array(found, float) / truth - 1)
         worst = np.maximum(worst, np.abs(off))
         cells = " ".join(f"{value:+5.1f}" for value in off)
-        print(f"{rate:6.1%} | {mix:9} | {spread} | {cells} | {report.usable_share}", flush=True)
+        used = report.usable_share or 0
+        print(f"{rate:6.1%} | {mix:9} | {spread} | {cells} | {used:.2%}", flush=True)
     print("Worst:", " ".join(f"{value:.1f}%" for value in worst))
 
 

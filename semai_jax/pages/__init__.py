@@ -17,6 +17,8 @@ body { margin: 0 auto; max-width: 64rem; padding: 1rem 1rem 3rem; color: #1c2530
 h1 { font-size: 1.5rem; line-height: 1.25; margin: .75rem 0; }
 h2 { font-size: 1.1rem; margin: 1.75rem 0 .35rem; }
 p { margin: .4rem 0; }
+ul { margin: .4rem 0; padding-left: 1.1rem; }
+li { margin-bottom: .3rem; }
 small, figcaption { color: #55616e; font-size: .875rem; }
 code, pre { font: .85rem/1.5 ui-monospace, Menlo, Consolas, monospace; }
 pre { white-space: pre-wrap; background: #f4f6f8; padding: .75rem; border-radius: 6px; }
@@ -41,7 +43,8 @@ summary { cursor: pointer; }
 .tiles div { background: #f4f6f8; border-radius: 6px; padding: .55rem .75rem; }
 .tiles b { display: block; font-size: 1.3rem; }
 .names { columns: 14rem; list-style: none; padding: 0; font-size: .875rem; }
-.names li { break-inside: avoid; }
+.names li { margin: 0; break-inside: avoid; }
+@media (max-width: 30rem) { table { font-size: .85rem; } th, td { padding-right: .6rem; } }
 @media print { section, tr { break-inside: avoid; } }
 """
 

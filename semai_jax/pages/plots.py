@@ -33,7 +33,7 @@ def plot(about: str, draw: Callable[[Axes], object], height: float = 2.9) -> Htm
     """Calls `draw` on new axes. `about` is what a screen reader says, and `height` is in inches."""
     text = io.StringIO()
     with matplotlib.style.context(["default", _STYLE]):
-        figure = Figure(figsize=(4.8, height), layout="constrained")
+        figure = Figure(figsize=(4.4, height), layout="constrained")
         draw(figure.subplots())
         figure.savefig(text, format="svg", metadata=_NO_METADATA)
     drawing = text.getvalue().partition("<svg")[2]

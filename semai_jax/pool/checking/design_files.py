@@ -59,7 +59,7 @@ def read_design(path: Path) -> tuple[Reads, list[str]]:
                 f"{MAX_PLACES // longest:,} oligos"
             )
     if not lengths:
-        raise InputError(f"{file} is not FASTA, a table of oligos or one oligo a line")
+        raise InputError(f"{file} holds no oligos; give FASTA, a table, or one oligo a line")
     oligos = Reads(np.frombuffer(bases, np.uint8), offsets_of(lengths))
     return oligos, _without_descriptions(names) if kind == FASTA else names
 

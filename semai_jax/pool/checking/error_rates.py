@@ -23,8 +23,9 @@ from semai_jax.pool.checking.expected_errors import (
 from semai_jax.pool.checking.matching import MATCH, Matches, between, goes_on
 from semai_jax.pool.checking.reservoir import Reservoir
 
-_CELLS = 80_000_000  # Of the HMM's tables, for the whole sample.
+_CELLS = 60_000_000  # Of the HMM's tables, for the whole sample.
 _CLEAN = 8  # One in this many reads with no edit is taken, and it counts for them all.
+_FIRST_REPEATS = 0.03
 _LONG_GAP = 6
 _USUAL_GAP = 0.05  # Gaps for each match. Synthesis makes far fewer.
 _STAGES = ((3_000_000, 40), (_CELLS, 4))  # Cells, and the most rounds of fitting to them.
@@ -87,9 +88,10 @@ class ErrorSample:
 def fit_rates(oligos: Reads, sample: ErrorSample) -> ErrorRates:
     """By expectation-maximisation: on a few reads until it settles, and then on them all."""
     reads, matches, weights = sample.drawn()
-    guess = weights @ matches["edits"] / (weights @ (matches["stop"] - matches["start"])) + 1e-5
+    spans = matches["stop"] - matches["start"]
+    guess = float(weights @ matches["edits"] / (weights @ spans)) + 1e-5
     ends = np.outer([1, *[0.01] * (SHORT_ENDS - 2), 0.3], [1, 1])
-    model = Model(np.array([guess / 3] * 3 + [1 - guess]), ends / ends.sum())
+    model = Model((guess / 3,) * 3 + (1 - guess,), (_FIRST_REPEATS,) * 3, ends / ends.sum())
     spent = np.cumsum(_cells(matches))
     for cells, rounds in _STAGES:
         count = max(1, int(np.searchsorted(spent, cells, side="right")))
@@ -113,7 +115,9 @@ def _cells(matches: Matches) -> Indices:
 def _maximise(counts: Counts) -> Model:
     """A little is added to each count, as a chance that reached zero could never rise again."""
     steps, ends = counts.steps.sum(axis=0) + 0.1, counts.ends + 0.01
-    return Model(steps / steps.sum(), ends / ends.sum())
+    fresh = steps - np.append(counts.repeats, 0)
+    repeats = (counts.repeats + _FIRST_REPEATS) / (steps[:COPY] + 1)
+    return Model(tuple((fresh / fresh.sum()).tolist()), tuple(repeats.tolist()), ends / ends.sum())
 
 
 def _expect(oligos: Reads, reads: Reads, matches: Matches, weights: Reals, model: Model) -> Counts:
@@ -122,12 +126,12 @@ def _expect(oligos: Reads, reads: Reads, matches: Matches, weights: Reals, model
 
     def work(start: int, stop: int) -> Counts:
         tables = Tables(
-            forward=np.zeros((rows, columns)),
-            backward=np.zeros((2, columns)),
+            forward=np.zeros((rows, columns, 4)),
+            backward=np.zeros((2, columns, 4)),
             scales=np.ones(rows),
             bands=np.zeros((rows, 2), np.int64),
         )
-        counts = Counts(np.zeros((rows - 1, 4)), np.zeros((SHORT_ENDS, 2)))
+        counts = Counts(np.zeros((rows - 1, 4)), np.zeros(3), np.zeros((SHORT_ENDS, 2)))
         sequences = oligos.bases, oligos.offsets, reads.bases, reads.offsets[start:]
         part = slice(start, stop)
         _add_all(*sequences, matches[part], widths[part], weights[part], model, tables, counts)

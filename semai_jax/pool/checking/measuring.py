@@ -17,7 +17,7 @@ from semai_jax.pool.checking.survey import Survey
 from semai_jax.pool.checking.verdict import Context, judge
 from semai_jax.pool.decoding.run import DecodedRun
 from semai_jax.pool.flanks import primers_around
-from semai_jax.pool.primers import DEFAULT, Primers
+from semai_jax.pool.primers import DEFAULT, PAIRS, Primers
 from semai_jax.pool.reads import RunTally
 
 _FAIR_SAMPLE = 500  # Oligos. Fewer cannot speak for the unsolved rest of a pool.
@@ -45,7 +45,10 @@ def against_decoded(
         report = _of_reads(survey, run.primers or [DEFAULT], context)
         return dataclasses.replace(report, verdict=judge(report, None, context))
     order = rebuilt.order(survey.copies, run.primers)
-    return _report(survey, rebuilt.design, order, run.primers, context)
+    # A pool of a shared tube comes with a few reads of the others.
+    in_tube = any(pool.primers for pool in run.decoded.pools)
+    primers = list(dict.fromkeys([*run.primers, *(PAIRS if in_tube else ())]))
+    return _report(survey, rebuilt.design, order, primers, context)
 
 
 def _of_reads(survey: Survey, primers: Sequence[Primers], context: Context) -> CheckReport:
@@ -71,10 +74,10 @@ def _report(
     if len(sample):
         rates = fit_rates(design.oligos, survey.errors)
         by_place = (
-            [None if np.isnan(rate) else rate for rate in figures.rounded(kind)]
+            [None if np.isnan(rate) else rate for rate in figures.rounded(kind.round(6))]
             for kind in rates.by_place.T
         )
-        substitutions, insertions, deletions = rates.overall.tolist()
+        substitutions, insertions, deletions = rates.overall.round(8).tolist()
         report = dataclasses.replace(
             report,
             substitution_rate=substitutions,

@@ -11,11 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from semai_jax.dna.bases import Bases
+from semai_jax.dna.kernels import over_ranges
 from semai_jax.dna.ragged import Indices, Reads, offsets_of
 from semai_jax.pool.checking.design import Design, Order
 from semai_jax.pool.decoding.decode import DecodedPool
 from semai_jax.pool.format import erasure
-from semai_jax.pool.format.blocks import blocks_of, to_symbols
+from semai_jax.pool.format.blocks import Block, blocks_of, to_symbols
 from semai_jax.pool.format.description import pool_id, pool_name
 from semai_jax.pool.primers import DEFAULT, Primers
 from semai_jax.pool.writing import screen
@@ -56,7 +57,8 @@ class Rebuilt:
             if not blocks:
                 continue
             lines = np.concatenate([block.lines for block in blocks])
-            pair, written = self._screened(blocks, copies, [*found, DEFAULT])
+            pairs = [pool.primers] if pool.primers else [*found, DEFAULT]
+            pair, written = self._screened(blocks, copies, pairs)
             if written is None:
                 written = np.concatenate([_only_read(block, copies) for block in blocks])
                 names += [""] * len(lines)
@@ -105,10 +107,18 @@ def _solved_blocks(pool: DecodedPool) -> Iterator[tuple[Bases, Indices]]:
         data = b"".join(filter(None, parts)).ljust(stream.capacity, b"\0")
         # A later release may write more into the head than this one can write back.
         is_whole = None not in parts and (done > 0 or pool_id(data) == pool.identity)
-        for index, block in enumerate(blocks):
-            if is_whole:
-                points, symbols = np.arange(stream.needed), to_symbols(data, stream, index)
-                symbols = erasure.interpolate(points, symbols, stream.span, stream.word_bits)
-                inserts = block.inserts(symbols, np.arange(stream.span))
-                yield inserts, lines[done : done + stream.written]
-            done += stream.written
+        if is_whole:
+            own = lines[done : done + stream.oligos].reshape(len(blocks), -1)
+            yield from zip(_inserts(blocks, data), own, strict=True)
+        done += stream.oligos
+
+
+def _inserts(blocks: list[Block], data: bytes) -> list[Bases]:
+    stream = blocks[0].stream
+
+    def work(index: int, _: int) -> Bases:
+        points, symbols = np.arange(stream.needed), to_symbols(data, stream, index)
+        symbols = erasure.interpolate(points, symbols, stream.span, stream.word_bits)
+        return blocks[index].inserts(symbols, np.arange(stream.span))
+
+    return over_ranges(work, len(blocks), 1)

@@ -17,6 +17,7 @@ LONGEST_READ = 50_000  # Longer reads are counted as if they had this length.
 
 _SAMPLED_BASES = 4_000_000  # Of the reads that match no oligo.
 _SEARCHED_BASES = 50_000_000  # Those bases, times the pairs of primers that are sought in them.
+_CLOSE = 0.2  # Edits a base of a pair. Among many pairs, one may fit a little worse by chance.
 
 
 class Unmatched(NamedTuple):
@@ -53,17 +54,17 @@ class Survey:
     def unmatched(self, pairs: Sequence[Primers]) -> Unmatched:
         total, (sample, _, _) = int(self.lengths[0].sum()), self._unmatched.drawn()
         room = _SEARCHED_BASES * len(sample) // (len(pairs) * len(sample.bases) + 1)
-        sample = clip_adapters(sample.sample(max(room, 1000) if pairs else len(sample)))
-        dimers, primed = sample.lengths < MIN_INSERT, np.zeros(len(sample), bool)
+        sample = sample.sample(max(room, 1000) if pairs else len(sample))
+        clipped = clip_adapters(sample)
+        dimers, primed = clipped.lengths < MIN_INSERT, np.zeros(len(sample), bool)
         for pair in pairs:
             found = find_primers(sample, pair)
-            # Among many pairs, a poor match to one of them is only chance.
-            has_both = found.present.all(axis=1) & (found.costs.mean(axis=1) <= 0.15)
+            has_both = found.present.all(axis=1) & (found.costs.mean(axis=1) <= _CLOSE)
             dimers |= has_both & (found.stops - found.starts < MIN_INSERT)
-            # Primers that paired with each other overlap, and leave too few bases for both.
-            is_short = sample.lengths < len(pair.left) + len(pair.right) + MIN_INSERT
-            dimers |= is_short & (found.costs.sum(axis=1) <= 0.25)
             primed |= has_both
+            # Primers that paired with each other overlap, and leave too few bases for both.
+            short = np.flatnonzero(clipped.lengths < len(pair.left) + len(pair.right))
+            dimers[short] |= find_primers(clipped.take(short), pair).costs.mean(axis=1) <= _CLOSE
         scale = total / max(len(sample), 1)
         dimer_count, with_either = (round(scale * int(m.sum())) for m in (dimers, dimers | primed))
         return Unmatched(dimer_count, with_either - dimer_count, total - with_either)

@@ -53,7 +53,8 @@ def judge(report: CheckReport, evenness: Evenness | None, context: Context) -> V
         headline = "This run cannot be checked without its design."
     elif worst[0].grade == "good":
         read = "nearly every" if report.oligos_missing else "every"
-        headline = f"The run looks good: {read} oligo was read."
+        whose = "" if all(group.amplified for group in report.groups) else " of the chosen group"
+        headline = f"The run looks good: {read} oligo{whose} was read."
     elif worst[0].grade == "fair":
         headline = f"The run worked, but {faults}."
     else:
@@ -70,9 +71,11 @@ def _decoding(report: CheckReport, run: DecodedRun) -> Iterator[_Finding]:
     reasons = "; ".join(str(cause) for cause in causes if cause)
     if not pools:
         yield _Finding(
-            f"No pool could be decoded from the {report.reads:,} reads: {reasons}.", "poor"
+            f"No pool could be decoded from the {report.reads:,} reads. Give the file that was "
+            "ordered as --design: with it, any oligo pool can be checked.",
+            "poor",
         )
-        yield _Finding("Give the file that was ordered as --design. It may be any oligo pool.")
+        yield _Finding(f"If semai wrote the pool, this is why: {reasons}.")
         return
     whole = "the pool" if len(pools) == 1 else f"the {len(pools)} pools"
     if all(part.data is not None for p in pools for entry in p.entries for part in entry.parts):
@@ -85,6 +88,8 @@ def _decoding(report: CheckReport, run: DecodedRun) -> Iterator[_Finding]:
     if reasons:
         grade: Grade = "fair" if run.decoded.unreadable else "good"
         yield _Finding(f"Decoding says: {reasons}.", grade, "another pool did not open")
+    if run.traces:
+        yield _Finding(f"Traces of {len(run.traces):,} other groups are taken for carry-over.")
     if report.oligos_unknown and report.oligos:
         few = " They are too few to show its coverage." if report.coverage is None else ""
         yield _Finding(
@@ -178,12 +183,12 @@ def _errors(report: CheckReport, tally: RunTally) -> Iterator[_Finding]:
     read = [place for place, rate in enumerate(places) if rate is not None]
     if read and (unread := read[-1] + 1 - read[0] - len(read)):
         yield _Finding(
-            f"{unread:,} bases in the middle of the oligos were hardly read. Use longer reads.",
+            f"At least {unread:,} bases in the middle of the oligos went unread. Use longer reads.",
             "poor",
             "the reads do not reach the middle of the oligos",
         )
     elif tally.pairs_joined > tally.pairs / 2:
-        yield _Finding("Most mates do not overlap. Any bases between them count as deleted.")
+        yield _Finding("Most mates do not overlap. Their joint adds insertions or deletions.")
 
 
 def _evenness(report: CheckReport) -> Iterator[_Finding]:

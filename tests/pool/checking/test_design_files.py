@@ -47,8 +47,8 @@ def test_every_form_gives_the_same_oligos_and_names(form, lab, tmp_path):
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [
-        ("", "is not FASTA"),
-        ("name,sequence\n", "is not FASTA"),
+        ("", "holds no oligos"),
+        ("name,sequence\n", "holds no oligos"),
         ("@r\n{0}\n+\n{0}\n", "holds sequencing reads"),
         (">a\n{0}\n>b\n>c\n{0}\n", "line 3: the oligo has 0 nt"),
         ("a,{0}\nb,{0}X\n", "line 2: the oligo holds 'X'"),

@@ -169,3 +169,20 @@ def test_advice_follows_the_data(lab):
     assert "would not find" in lost and "place in the order" in lost
     once = lab.check(oligos[:100], oligos)
     assert once.spread is None and not once.is_profile and "too few to tell" in str(once)
+
+
+def test_errors_in_bursts_keep_their_kinds(lab):
+    def read(oligo):
+        pieces = [oligo[n : n + 2] for n in range(0, len(oligo), 2)]
+        for n, piece in enumerate(pieces):
+            if (draw := lab.rng.random()) < 0.07:
+                pieces[n], lab.made["deletion"] = "", lab.made["deletion"] + 2
+            elif draw < 0.1:
+                pieces[n] = "".join(lab.rng.choice("ACGT".replace(base, "")) for base in piece)
+                lab.made["substitution"] += 2
+        lab.made["bases"] += len(oligo)
+        return "".join(pieces)
+
+    oligos = lab.pool(100)
+    report = lab.check([read(oligo) for oligo in oligos * 6], oligos)
+    assert rates(report) == pytest.approx(lab.true_rates(), rel=0.1, abs=0.002)
