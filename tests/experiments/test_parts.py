@@ -86,6 +86,7 @@ def test_the_manuals_pure_functions_give_a_gradient_under_jit_and_vmap():
     page = (EXAMPLE.parents[1] / "docs" / "research.md").read_text()
     (program,) = re.findall(r"```python\n(.*?)```", page, re.S)
     exec(program, names := {})
-    # Rounding alone leaves a twelfth, and all of the strands lost would leave 7.
-    assert 1 / 12 < names["loss"] < 3
-    assert np.isfinite(names["gradient"]).all() and np.asarray(names["gradient"]).any(1).all()
+    # A lost strand leaves the values' mean square, which is 7, and rounding leaves a twelfth.
+    assert names["loss"] == pytest.approx(0.1 * 7 + 0.9 / 12, abs=0.4)
+    assert np.isfinite(names["gradient"]).all()
+    assert np.asarray(names["gradient"]).any(1).mean() == pytest.approx(0.9, abs=0.06)
