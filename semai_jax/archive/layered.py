@@ -46,7 +46,7 @@ class Packer:
     others: Sequence[Entry]
     layout: Layout
     loss: float
-    exact: Callable[[Photo], Entry] | None = None
+    exact: Callable[[Photo], Entry]
 
     def pack(
         self, rate: float | None, psnr: float | None, oligos: int | None = None

@@ -9,8 +9,7 @@ from semai_jax.archive.names import printable
 from semai_jax.archive.photos import Keeper, Kept, Packed, Photo
 from semai_jax.codecs.photo.layered import Preview, to_bytes
 from semai_jax.codecs.photo.layered_encoder import Encoded, Encoder, Trials
-from semai_jax.defaults import MAX_LOSS
-from semai_jax.pool.writing.plan import Entry, Part, PartSize
+from semai_jax.pool.writing.plan import Entry, Part, PartSize, preview_loss
 
 NAME = "layered"
 PREVIEW_SHARE = 0.0205  # Of a photo's bytes: about 22 dB at the default rate.
@@ -28,16 +27,14 @@ class Forms:
         photo: Photo,
         keeper: Keeper,
         loss: float,
-        exact: Callable[[Photo], Entry] | None,
+        exact: Callable[[Photo], Entry],
         tick: Callable[[int], object],
     ) -> None:
         self.number, self.photo, self._keeper, self._tick = number, photo, keeper, tick
-        # Previews come back from 63% of the oligos that the detail needs: a 43% loss by default.
-        self._losses = min(1 - 0.63 * (1 - loss), MAX_LOSS), loss
+        self._losses = preview_loss(loss), loss
         # The exact file would give away a background or a location that the user expects to go.
-        if keeper.keep != "all" or photo.may_hold_location:
-            exact = None
-        self._exact = functools.cache(functools.partial(exact, photo)) if exact else None
+        self._may_be_exact = keeper.keep == "all" and not photo.may_hold_location
+        self._exact = functools.cache(functools.partial(exact, photo))
         self._trials: Trials = {}
 
     def sized(self, preview: int, detail: int) -> Entry:
@@ -47,7 +44,7 @@ class Forms:
 
     def exact(self, most: float) -> Packed | None:
         """The file bit for bit, if that is allowed and its `cost` is no more than `most`."""
-        if self._exact is None or self._least_exact_bytes > most or cost(self._exact()) > most:
+        if not self._may_be_exact or self._least_exact_bytes > most or cost(self._exact()) > most:
             return None
         return Packed(self.number, self._exact(), None, None)
 

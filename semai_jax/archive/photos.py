@@ -6,7 +6,7 @@ import functools
 import logging
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -68,8 +68,8 @@ class Packed(NamedTuple):
 
     number: int  # Among the pool's photos.
     entry: Entry
-    score: StoredPhoto | Any  # These two are None if it is kept exact.
-    decoded: Picture | Any
+    score: StoredPhoto | None  # These two are None if it is kept exact.
+    decoded: Picture | None
 
 
 class Kept(NamedTuple):
