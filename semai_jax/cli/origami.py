@@ -1,11 +1,13 @@
-"""Compose, generate, score and read labelled micrographs of DNA origami."""
+"""Store messages in DNA origami, and compose, generate, score and read its micrographs."""
 
 import argparse
 import functools
 import re
 from collections.abc import Callable
+from typing import Any
 
 from semai_jax.cli._console import add_command, add_force, folder
+from semai_jax.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,6 +48,35 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_force(read)
     read.set_defaults(json=True)
+
+    store = action("store", "Turn a small file into patterns of dots, one for each origami.")
+    store.add_argument("file", metavar="FILE", help="the message, or - for standard input")
+    _add_message_options(store, "a CSV table of the patterns")
+    store.add_argument(
+        "--loss", type=float, metavar="FRACTION", help="of the patterns, that may go unread (0.2)"
+    )
+
+    retrieve = action("retrieve", "Get a file back from its origami, or say what is lacking.")
+    retrieve.add_argument(
+        "readouts", nargs="+", metavar="PICTURES_OR_TABLE", help="tables have a column named bits"
+    )
+    _add_message_options(retrieve, "where to write the message")
+    retrieve.add_argument("--only", metavar="ID", help="which message, if several are mixed")
+    retrieve.set_defaults(exit_code=_fail_unless_complete)
+
+
+def _add_message_options(parser: argparse.ArgumentParser, out: str) -> None:
+    parser.add_argument(
+        "--grid", required=True, type=_pair("x", "6x8"), metavar="ROWSxCOLUMNS", help="of the sites"
+    )
+    parser.add_argument("--out", required=True, metavar="FILE", help=f"{out}, or -")
+    add_force(parser)
+
+
+def _fail_unless_complete(report: Any) -> int:
+    if not report.complete:
+        raise InputError(f"no file came back: {report.lacks}")
+    return 0
 
 
 def _add_set_options(parser: argparse.ArgumentParser) -> None:

@@ -1,0 +1,1 @@
+"""Small files as patterns of dots on origami, and back."""
