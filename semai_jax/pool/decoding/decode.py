@@ -4,18 +4,22 @@ Reads of oligos that are already known are counted and dropped as they stream pa
 a backlog, which is worked through whenever it has grown enough.
 """
 
+import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
+from semai_jax.dna.drift import ErrorRates
 from semai_jax.dna.ragged import Indices, Reads
 from semai_jax.pool.decoding.heads import Trust
 from semai_jax.pool.decoding.inserts import take_inserts
 from semai_jax.pool.decoding.ledger import Ledger, UnreadablePool
-from semai_jax.pool.decoding.recovery import RecoveredEntry
+from semai_jax.pool.decoding.recovery import RecoveredEntry, Recovery
 from semai_jax.pool.decoding.report import PoolReport, more_oligos, summarise
 from semai_jax.pool.format.description import Description, pool_name
+from semai_jax.pool.loose.format import HEAD_COPIES, ordered_oligos
+from semai_jax.pool.loose.gathering import take_strands
 from semai_jax.pool.primers import Primers
 
 FIRST_BACKLOG = 1 << 16
@@ -101,6 +105,8 @@ def decode(batches: Iterable[Reads], *, noisy: bool = True) -> Decoded:
         else:
             ledger.offer(inserts, Trust.EXACT)
             used = ledger.absorb(inserts)
+        if ledger.gatherers:
+            used[~used] = take_strands(ledger.gatherers, inserts.where(~used), [], last=last)
         backlog.add(inserts.where(~used))
 
     for batch in batches:
@@ -124,8 +130,38 @@ def result(ledger: Ledger, undecoded: Reads, primers: Mapping[int, Primers]) -> 
         )
         for pool in sorted(ledger.pools, key=lambda pool: pool.identity)
     ]
+    by_identity = {pool.identity: pool for pool in ledger.pools}
+    pools = [_with_loose_strands(pool, by_identity[pool.identity]) for pool in pools]
     unopened = [
         UnreadablePool(pool_name(name.identity), f"its description needs {more_oligos(more)}")
         for name, more in ledger.heads.unopened.items()
     ]
     return Decoded(pools, ledger.refused + unopened)
+
+
+def _with_loose_strands(pool: DecodedPool, recovery: Recovery) -> DecodedPool:
+    """Gives its entries their strands' reads, and counts those and the head's copies."""
+    if not recovery.gatherer:
+        return pool
+    report, description, entries = pool.report, pool.description, list(pool.entries)
+    rates = ErrorRates(report.substitution_rate, report.insertion_rate, report.deletion_rate)
+    reads, found, missing = report.reads, 0, report.oligos_missing
+    for number, roster in recovery.rosters.items():
+        strands = recovery.gatherer.gathered(roster, description.length, rates)
+        entries[number] = entries[number]._replace(strands=strands)
+        reads += strands.reads
+        found += min(len(strands.slots), roster.written)
+        missing += max(0, roster.written - len(strands.slots))
+    head = np.s_[: description.streams[0].span]
+    copies = recovery.read_counts[head][recovery.has_exact_read[head]].clip(1, HEAD_COPIES)
+    oligos = ordered_oligos(description)
+    report = dataclasses.replace(
+        report,
+        reads=reads,
+        coverage=reads / oligos,
+        oligos=oligos,
+        oligos_missing=missing,
+        margin=report.margin if any(entry.parts for entry in entries) else 0.0,
+    )
+    intact = pool.oligos_intact + int(np.sum(copies - 1)) + found
+    return pool._replace(entries=entries, report=report, oligos_intact=intact)

@@ -15,6 +15,7 @@ from semai_jax.pool.decoding.atlas import Traced
 from semai_jax.pool.decoding.heads import HeadFinder, HeadName, Trust
 from semai_jax.pool.decoding.recovery import Recovery
 from semai_jax.pool.format.description import pool_name
+from semai_jax.pool.loose.gathering import Gatherer
 
 _CHUNK = 512  # Sequences whose windows are spelt out at once.
 _INDEXED = 1 << 16  # Oligos among which noisy reads are sought at once.
@@ -68,6 +69,11 @@ class Ledger:
         named -= {pool.identity for ledger in kept for pool in ledger.pools}
         self.pools = [pool for pool in self.pools if pool.complete or pool.identity not in named]
         self.heads.give_up(named)
+
+    @property
+    def gatherers(self) -> list[Gatherer]:
+        """Of the pools that have loose strands."""
+        return [pool.gatherer for pool in self.pools if pool.gatherer]
 
     def save_memory(self) -> None:
         for pool in self.pools:

@@ -16,6 +16,8 @@ from semai_jax.pool.format import erasure, oligo
 from semai_jax.pool.format.blocks import Block, blocks_of, to_bytes, to_symbols
 from semai_jax.pool.format.description import Description, Stream
 from semai_jax.pool.format.erasure import Words
+from semai_jax.pool.loose.format import rosters_of
+from semai_jax.pool.loose.gathering import Gathered, Gatherer
 
 _ERROR_SAMPLE = 2000
 _SMALL = 1 << 15  # Slots.
@@ -33,6 +35,7 @@ class RecoveredEntry(NamedTuple):
     codec: str
     settings: bytes
     parts: tuple[RecoveredPart, ...]
+    strands: Gathered | None = None  # The reads of its loose strands, if it has such strands.
 
 
 class Sampled(NamedTuple):
@@ -76,6 +79,8 @@ class Recovery:
         self.set_aside = 0  # Oligos that passed the check, but that the erasure code proved wrong.
         self.partial_reads = 0  # Those that hold much less than a whole insert.
         self.sample: list[Sampled] = []  # Of all the reads counted.
+        self.rosters = rosters_of(self.description)
+        self.gatherer = Gatherer(list(self.rosters.values())) if self.rosters else None
         self._rng = np.random.default_rng(0)
         self._atlases: dict[bool, Atlas] = {}
 

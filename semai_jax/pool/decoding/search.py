@@ -19,6 +19,7 @@ from semai_jax.pool.decoding.lanes import Lane
 from semai_jax.pool.decoding.ledger import Ledger
 from semai_jax.pool.decoding.likeness import SAMPLE, are_diverse_oligos, likeness
 from semai_jax.pool.flanks import discover_primers, primers_around
+from semai_jax.pool.loose.gathering import take_strands
 from semai_jax.pool.primers import DEFAULT, Primers
 from semai_jax.pool.trim import clip_adapters, clip_tails, find_primers
 
@@ -84,6 +85,7 @@ class Search:
         self._strays.add(sieve(self._strays.drain()))
 
     def work(self, *, last: bool) -> None:
+        self._take_loose(last=False)
         for lane in self._lanes:
             lane.work(last=last)
         if len(self._strays) >= (1 if last else self.pacer.first // 16):
@@ -93,6 +95,7 @@ class Search:
                     if opened := self._open_lane(primers):
                         opened.work(last=last)
                 self._take_bare(last)
+        self._take_loose(last=False)
         self._rest()
 
     def salvage(self, mates: tuple[int, int] | None) -> None:
@@ -101,6 +104,7 @@ class Search:
         in_parts = halves > 2 * whole + self.reads / 50 or (mates and whole > self.reads / 4)
         for assembling in (True, False) if in_parts else (False, True):
             self._learn_primers()
+            self._take_loose(last=True)
             if not self.waiting or not self._wants_more():
                 break
             if assembling:
@@ -109,6 +113,7 @@ class Search:
                 self._take_noisy()
         else:
             self._learn_primers()
+            self._take_loose(last=True)
         self._rest()
 
     def take_in(self, others: Sequence["Search"]) -> None:
@@ -176,6 +181,12 @@ class Search:
         """Counts and drops those of known oligos, unless a sample shows that there are none."""
         if self.ledger.resembles_known(self._strays.reads.sample(SAMPLE)).any():
             self._strays.add(self.ledger.unexplained(self._strays.drain(), anywhere=True))
+
+    def _take_loose(self, *, last: bool) -> None:
+        if self.ledger.gatherers and self.waiting:
+            primers = [lane.primers for lane in self._all_lanes if lane.whole + lane.halves]
+            reads = _joined(self._backlogs)
+            _drop(self._backlogs, take_strands(self.ledger.gatherers, reads, primers, last=last))
 
     def _take_bare(self, last: bool) -> None:
         """Tries the strays as inserts on either strand, or drops them if many and foreign."""

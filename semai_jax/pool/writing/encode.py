@@ -13,6 +13,7 @@ from semai_jax.pool.format import description as spec
 from semai_jax.pool.format import erasure
 from semai_jax.pool.format.blocks import blocks_of, to_symbols
 from semai_jax.pool.format.description import Description
+from semai_jax.pool.loose.format import head_copies
 from semai_jax.pool.primers import Primers
 from semai_jax.pool.writing import screen
 from semai_jax.pool.writing.plan import DEFAULT_LAYOUT, Entry, Layout, Part, plan
@@ -51,7 +52,7 @@ def encode(
     for salt in range(256):
         salted = dataclasses.replace(description, entries=tuple(records), salt=salt)
         if pool := _write(salted, [b"".join(stream) for stream in pieces], layout):
-            return pool
+            return _with_loose_strands(pool, entries)
     raise RuntimeError("too few oligos passed the screen")
 
 
@@ -83,6 +84,25 @@ def _write(description: Description, streams: list[bytes], layout: Layout) -> Po
                 done += len(inserts)
                 progress.update(len(inserts))
     return Pool(identity, description, layout.primers, oligos)
+
+
+def _with_loose_strands(pool: Pool, entries: Sequence[Entry[Part]]) -> Pool:
+    """Adds them, and the head's copies, so that any stretch or pattern of lines is a fair draw."""
+    loose = [entry.strands for entry in entries if entry.strands is not None]
+    if not loose:
+        return pool
+    inserts = np.concatenate(loose)
+    inserts = inserts[np.argsort(np.random.PCG64(0).random_raw(len(inserts)))]
+    strands = np.repeat(pool.oligos[:1], len(inserts), 0)
+    strands[:, len(pool.primers.left) : -len(pool.primers.right)] = inserts
+    rows, head = _interleaved_rows(pool.description), pool.description.streams[0].oligos
+    heads = np.tile(pool.oligos[rows[:head]], (head_copies(entry.codec for entry in entries), 1))
+    kinds = heads, pool.oligos[np.sort(rows[head:])], strands
+    ranks = [np.arange(len(kind)) for kind in kinds]
+    places = np.concatenate(
+        [(rank + rank * _GOLDEN_RATIO % 1) / max(len(rank), 1) for rank in ranks]
+    )
+    return pool._replace(oligos=np.concatenate(kinds)[np.argsort(places, kind="stable")])
 
 
 def _interleaved_rows(description: Description) -> Indices:

@@ -9,16 +9,17 @@ from collections.abc import Sequence
 from typing import Generic, NamedTuple, TypeVar
 
 from semai_jax.defaults import DEFAULT_LOSS, DEFAULT_OLIGO_LENGTH, MAX_LOSS, OLIGO_LENGTHS
+from semai_jax.dna.bases import Bases
 from semai_jax.errors import InputError, UsageError, require
 from semai_jax.pool.format import description as spec
 from semai_jax.pool.format import runlimit
 from semai_jax.pool.format.description import Description, EntryRecord, Label, PartRecord, Stream
+from semai_jax.pool.loose.format import head_copies, ordered_oligos
 from semai_jax.pool.primers import DEFAULT, Primers
 from semai_jax.pool.writing import parity, screen
 
 MAX_OLIGOS = 12_000_000  # That may be asked for. About one address in five fails the screen.
 
-_HEAD_LOSS_PERMILLE = 500
 _MAX_HEAD_SPAN = 2**16 - 1
 
 
@@ -48,6 +49,7 @@ class Entry(NamedTuple, Generic[AnyPart]):
     codec: str
     settings: bytes
     parts: Sequence[AnyPart]
+    strands: Bases | None = None  # [count, insert length] its loose strands, if it has any.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,6 +59,7 @@ class Layout:
     oligo_length: int = DEFAULT_OLIGO_LENGTH
     primers: Primers = DEFAULT
     label: Label = spec.NO_LABEL
+    head_loss: float = 0.5  # The least share of the oligos that the description should outlive.
 
     def __post_init__(self) -> None:
         if self.oligo_length not in OLIGO_LENGTHS:
@@ -79,7 +82,7 @@ DEFAULT_LAYOUT = Layout()
 
 def nucleotides(entries: Sequence[Entry], layout: Layout = DEFAULT_LAYOUT) -> int:
     """Between the primers of the pool that `encode` would write, whatever the parts' bytes are."""
-    return plan(entries, layout).oligos * layout.insert_length
+    return ordered_oligos(plan(entries, layout)) * layout.insert_length
 
 
 def added_nucleotides(entries: Sequence[Entry], others: Sequence[Entry], layout: Layout) -> int:
@@ -119,10 +122,10 @@ def _options(entries: Sequence[Entry], layout: Layout, oligos: int) -> list[Desc
 
     # A small stream is cheaper in the head than with parity of its own, so try each cut.
     levels = sorted(sizes, reverse=True)
-    head_loss = max([_HEAD_LOSS_PERMILLE, *levels])
+    head_loss = max([_permille(layout.head_loss), *levels])
     cuts = ({level: sizes[level] for level in levels[cut:]} for cut in range(len(levels) + 1))
     drafts = (_describe(entries, streamed, head_loss, layout, oligos) for streamed in cuts)
-    options = sorted(filter(None, drafts), key=lambda option: option.oligos)
+    options = sorted(filter(None, drafts), key=ordered_oligos)
     if not options:
         raise InputError(
             f"the names of {len(entries):,} files overfill one pool's description; "
@@ -187,7 +190,8 @@ def _describe(
     needed = _head_symbols(draft)
     if needed > _MAX_HEAD_SPAN:
         return None
-    written = parity.oligos_to_write(needed, head_loss, 1)
+    copies = head_copies(entry.codec for entry in entries)
+    written = parity.oligos_to_write(needed, math.ceil(head_loss**copies / 1000 ** (copies - 1)), 1)
     head = head._replace(needed=needed, written=written, span=parity.span_for(written, pass_rate))
     if head.span > _MAX_HEAD_SPAN:
         return None
