@@ -6,14 +6,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from semai_jax.archive import exact, layered, learned, packed, raw
+from semai_jax.archive import direct, exact, layered, learned, packed, raw
 from semai_jax.archive.names import printable
 from semai_jax.archive.photos import with_suffix
 from semai_jax.errors import InputError
 from semai_jax.pool.decoding.decode import DecodedPool
 from semai_jax.pool.format.description import Description, EntryRecord, pool_name
+from semai_jax.pool.loose.format import rosters_of
 
-LOSSY_CODECS = (layered.NAME, learned.NAME)
+LOSSY_CODECS = (layered.NAME, learned.NAME, direct.NAME)
 
 
 class Member(NamedTuple):
@@ -25,6 +26,7 @@ class Member(NamedTuple):
     stored: int  # Its bytes in the pool, or its share of them.
     stand_in: int | None = None  # The entry that holds the preview of an exact photo.
     returns_as: str = ""
+    preview_bytes: int = 0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,6 +39,7 @@ class StoredFile:
     size: int | None  # Of the file itself, unless it is a lossy copy.
     lossy: bool
     returns_as: str  # A lossy copy is a PNG file.
+    preview_bytes: int = 0  # Of an exact photo's preview, which `bytes` leaves out.
 
     def __str__(self) -> str:
         size = "lossy" if self.lossy else "" if self.size is None else f"{self.size:,}"
@@ -52,10 +55,15 @@ def table(files: Sequence[StoredFile]) -> str:
     return "\n".join([heading, *map(str, files)])
 
 
+def bits_per_nucleotide(files: Sequence[StoredFile], nucleotides: int) -> float:
+    return 8 * sum(file.bytes + file.preview_bytes for file in files) / nucleotides
+
+
 def stored_files(identity: int, description: Description) -> list[StoredFile]:
     losses = [stream.loss_permille / 1000 for stream in description.streams]
+    # A direct picture has no parts, and any loss takes a little of it.
     least = [
-        min((losses[part.stream] for part in entry.parts), default=losses[0])
+        min((losses[part.stream] for part in entry.parts), default=0.0)
         for entry in description.entries
     ]
     return [
@@ -68,6 +76,7 @@ def stored_files(identity: int, description: Description) -> list[StoredFile]:
             size=member.size,
             lossy=description.entries[member.entry].codec in LOSSY_CODECS,
             returns_as=printable(member.returns_as),
+            preview_bytes=member.preview_bytes,
         )
         for member in members(description)
     ]
@@ -90,12 +99,15 @@ def note_of(pool: DecodedPool) -> str:
 def members(description: Description) -> list[Member]:
     entries = description.entries
     previews = {entry.name: n for n, entry in enumerate(entries) if entry.codec == exact.STAND_IN}
-    found = []
+    found, rosters = [], rosters_of(description)
     for number, entry in enumerate(entries):
         for member in _members_of(number, entry):
+            if roster := rosters.get(number):  # At two bits a base.
+                bases = roster.written * (description.length - roster.address_length)
+                member = member._replace(stored=bases // 4)
             if (preview := previews.get(member.name)) is not None:
-                stored = member.stored + _bytes_of(entries[preview])
-                member = member._replace(stand_in=preview, stored=stored)
+                size = _bytes_of(entries[preview])
+                member = member._replace(stand_in=preview, preview_bytes=size)
             found.append(member)
     lossy = [entries[member.entry].codec in LOSSY_CODECS for member in found]
     names = _returned_names([member.name for member in found], lossy)

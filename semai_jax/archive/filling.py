@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from semai_jax.archive import exact, layered, learned, raw
+from semai_jax.archive import direct, exact, layered, learned, raw
 from semai_jax.archive.groups import Group, share_oligos
 from semai_jax.archive.packing import Recipe
 from semai_jax.archive.photos import Keeper, Packed, Photo, StoredPhoto
@@ -51,11 +51,14 @@ class Filler:
         return exact.pack(group.exact, group.layout, self.recipe.loss)
 
     def _pool(self, group: Group, kept: exact.Exact, oligos: int | None) -> Filled:
-        others = kept.entries + kept.stand_ins
+        others, is_direct = kept.entries + kept.stand_ins, self._is_direct(group)
+        if is_direct:
+            head_loss = max(direct.HEAD_LOSS, self.recipe.loss)
+            group = group._replace(layout=dataclasses.replace(group.layout, head_loss=head_loss))
         try:
             photos = self._photos(group, others, oligos) if group.photos else []
             entries = [photo.entry for photo in photos]
-            pool = encode(others + entries, group.layout, oligos)
+            pool = encode(others + entries, group.layout, None if is_direct else oligos)
         except InputError as error:
             if group.layout.label.group:
                 error.args = (f"in the pool of {group.name}, {error}",)
@@ -70,8 +73,16 @@ class Filler:
             lossy_oligos=kept.lossy_oligos if could_be_lossy else None,
         )
 
+    def _is_direct(self, group: Group) -> bool:
+        return bool(group.photos and self.model and self.model.is_direct)
+
     def _photos(self, group: Group, others: list[Entry], oligos: int | None) -> list[Packed]:
         recipe = self.recipe
+        if self.model and self.model.is_direct:
+            from semai_jax.archive.direct_packing import Packer  # JAX is slow to import.
+
+            strands = Packer(group.photos, self.keeper, self.model, group.layout)
+            return self._collect(group, strands.pack(others, recipe.rate, oligos))
         if self.model:
             return self._collect(group, self.model.pack(group.photos, self.keeper, recipe.loss))
 
@@ -112,5 +123,5 @@ def _verify(pool: Pool, entries: Sequence[Entry]) -> None:
     """DNA cannot be rewritten, so the oligos take the way back that their reads will."""
     decoded = decode((trim(batch, pool.primers).inserts for batch in pool.batches()), noisy=False)
     back = [part.data for found in decoded.pools for entry in found.entries for part in entry.parts]
-    if back != [part.data for entry in entries for part in entry.parts]:
+    if not decoded.pools or back != [part.data for entry in entries for part in entry.parts]:
         raise InputError("the pool did not read back, so it was not written; try other primers")

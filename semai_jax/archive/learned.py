@@ -10,7 +10,7 @@ a part before that has a bit for each tile: 1 if its bases are there, and 0 if i
 import functools
 import logging
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +25,7 @@ from semai_jax.files import PathLike, scratch_folder
 from semai_jax.images.io import Picture, to_png
 from semai_jax.images.tiles import from_tiles, to_tiles
 from semai_jax.pool.decoding.recovery import RecoveredEntry
+from semai_jax.pool.loose.format import CODEC as DIRECT
 from semai_jax.pool.writing.plan import Entry, Part
 
 _log = logging.getLogger(__name__)
@@ -46,10 +47,12 @@ class Model:
         from semai_jax.codecs.paper.trained import Codec
         from semai_jax.training import checkpoints
 
-        self._checkpoint = checkpoints.load(source)
-        self._codec = Codec.of(self._checkpoint, source)
-        self._tile_size = self._codec.network.codec.tile_size
-        self.hash = self._checkpoint.digest()[:_HASH_BYTES]
+        self.checkpoint = checkpoints.load(source)
+        self.is_direct = self.checkpoint.config["model"] == DIRECT
+        if not self.is_direct:  # `archive.direct` opens those.
+            self._codec = Codec.of(self.checkpoint, source)
+            self._tile_size = self._codec.network.codec.tile_size
+        self.hash = self.checkpoint.digest()[:_HASH_BYTES]
 
     def pack(self, photos: Sequence[Photo], keeper: Keeper, loss: float) -> Iterator[Packed]:
         """Encodes one photo at a time, at its full size."""
@@ -89,7 +92,7 @@ class Model:
         folder = pool.with_name(f"{pool.stem}.decoder-{self.hash.hex()}")
         if not folder.exists():
             with scratch_folder(folder) as scratch:
-                checkpoints.export(self._checkpoint, scratch / "decoder")
+                checkpoints.export(self.checkpoint, scratch / "decoder")
                 folder.parent.mkdir(parents=True, exist_ok=True)
                 (scratch / "decoder").rename(folder)
         if Model(folder).hash != self.hash:
@@ -100,18 +103,26 @@ class Model:
 _shipped_model = functools.cache(Model)
 
 
-def unpack(entry: RecoveredEntry, model: Model | None) -> Restored:
-    if len(entry.parts) not in (1, 2):
-        raise UnknownFormError
-    wanted, facts = entry.settings[:_HASH_BYTES], layered.read_facts(entry.settings[_HASH_BYTES:])
-    if wanted in SHIPPED and not (model and model.hash == wanted):
-        model = _shipped_model(SHIPPED[wanted])
+def decoder_for(wanted: bytes, model: Model | None, shipped: Mapping[bytes, Path]) -> Model:
+    """The user's model or a shipped one, whichever has the hash that a pool names."""
+    if wanted in shipped and not (model and model.hash == wanted):
+        model = _shipped_model(shipped[wanted])
     if model is None or model.hash != wanted:
         given = f", not {model.hash.hex()}" if model else ""
         raise InputError(
             f"it needs the decoder {wanted.hex()}{given}; give --codec the folder "
             f"NAME.decoder-{wanted.hex()} that `semai store` wrote beside the pool"
         )
+    return model
+
+
+def unpack(entry: RecoveredEntry, model: Model | None) -> Restored:
+    if len(entry.parts) not in (1, 2):
+        raise UnknownFormError
+    facts = layered.read_facts(entry.settings[_HASH_BYTES:])
+    model = decoder_for(entry.settings[:_HASH_BYTES], model, SHIPPED)
+    if model.is_direct:
+        raise UnknownFormError
     parts = [part.data for part in entry.parts if part.data is not None]
     return Restored([to_png(model.decode(facts, parts))] if len(parts) == len(entry.parts) else [])
 

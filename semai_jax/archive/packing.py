@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-from semai_jax.archive import layered, raw
+from semai_jax.archive import direct, layered, learned, raw
 from semai_jax.archive.names import printable
 from semai_jax.archive.photos import Photo, as_photo
 from semai_jax.archive.sources import Selection, Source
@@ -56,10 +56,21 @@ class Recipe:
                 require(unused, f"--codec raw keeps files bit for bit, so it takes no --{name}")
         elif codec is not None:
             require(
-                codec == "semai" or (codec and Path(codec).is_dir()),
-                f"there is no codec {codec!r}; use layered, raw, semai or a work directory",
+                codec in ("semai", direct.NAME) or (codec and Path(codec).is_dir()),
+                f"there is no codec {codec!r}; use layered, direct, raw, semai or a work directory",
             )
-            require(not (rate or psnr), "a trained codec has its own rate; drop --rate and --psnr")
+
+    def load_model(self) -> learned.Model | None:
+        """The trained codec, if one is asked for."""
+        if not self.trained_codec:
+            return None
+        model = learned.Model(self.trained_codec)
+        if model.is_direct:
+            require(not self.psnr, "the direct codec takes --rate or --oligos, and not --psnr")
+        else:
+            fixed = not (self.rate or self.psnr)
+            require(fixed, "a trained codec has its own rate; drop --rate and --psnr")
+        return model
 
 
 def preview_paths(preview: PathLike, photos: Sequence[Photo]) -> list[Path]:

@@ -9,3 +9,4 @@ class Restored(NamedTuple):
     files: list[bytes]  # Empty if nothing could.
     note: str = ""  # For the user, such as what the files lack.
     whole: bool = True  # False for a stand-in, such as a preview.
+    expected_psnr: float | None = None  # In dB, for a picture that no hash vouches for.

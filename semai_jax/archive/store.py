@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
 
-from semai_jax.archive import learned
-from semai_jax.archive.contents import stored_files
+from semai_jax.archive import direct
+from semai_jax.archive.contents import bits_per_nucleotide, stored_files
 from semai_jax.archive.filling import Filled, Filler
 from semai_jax.archive.groups import (
     Group,
@@ -60,8 +60,9 @@ def store(
     Args:
       files: files, or folders of them.
       out: FASTA; a name,sequence table if it ends in .csv or .tsv; or the vendor's kind of file.
-      codec: "layered", the lossy photo codec; "semai", the shipped trained codec; a trained codec's
-        work directory; or "raw", for exact files with no compression and no previews.
+      codec: "layered", the lossy photo codec; "direct", whose pictures fade as strands are lost;
+        "semai", the paper's shipped codec; a trained codec's work directory; or "raw", for exact
+        files with no compression and no previews.
       rate: the most nucleotides per pixel for the photos together.
       psnr: instead of a rate, the quality in dB that each photo must reach.
       keep: "all"; "focus", with a coarse background; or "subject", with none.
@@ -101,7 +102,7 @@ def store(
     tables = [primer_table_path(out)] if separate and _is_file_name(out) else []
     refuse_overwrite(out, *tables, force=force, inputs=inputs)  # Sorting reads every picture.
 
-    model = learned.Model(recipe.trained_codec) if recipe.trained_codec else None
+    model = recipe.load_model()
     groups = list(_with_photos(groups, recipe, Selection("--exact", exact)))
     photos = [photo for group in groups for photo in group.photos]
     require(recipe.allows_loss or not mask, "--mask goes with --keep focus or --keep subject")
@@ -132,7 +133,8 @@ def store(
         for path in staged_tables:
             write_primer_table(list(map(_stored_group, filled)), path)
         beside = Path("pool" if is_stdout(out) else out)
-        decoder = model.freeze(beside) if model and photos else None
+        needs_copy = model and photos and model.hash not in direct.SHIPPED
+        decoder = model.freeze(beside) if model and needs_copy else None
     return _report(filled, Path(out), next(iter(tables), None), decoder)
 
 
@@ -179,7 +181,7 @@ def _report(
         oligo_length=layout.oligo_length,
         nucleotides=nucleotides,
         nucleotides_with_primers=oligos * layout.oligo_length,
-        bits_per_nucleotide=8 * sum(file.bytes for file in files) / nucleotides,
+        bits_per_nucleotide=bits_per_nucleotide(files, nucleotides),
         primers=groups[0].primers,
         groups=groups,
         primer_table=primer_table,

@@ -4,6 +4,7 @@ import collections
 import dataclasses
 from pathlib import Path
 
+from semai_jax.archive import direct
 from semai_jax.archive.contents import StoredFile, table
 from semai_jax.archive.groups import StoredGroup
 from semai_jax.archive.photos import StoredPhoto
@@ -51,6 +52,12 @@ class StoreReport:
             f"At {self.rate:.4g} nucleotides per pixel, these will return as lossy copies:",
             *map(str, self.photos),
         ]
+        if any(file.codec == direct.NAME for file in self.files):
+            lines.append(
+                "That is with every strand read well: no code protects a direct picture, and it "
+                "fades as strands are lost.\nOrder every line. The description's are repeated, so "
+                "that single noisy reads can open it."
+            )
         if len(self.photos) > 1:
             worst = min(self.photos, key=lambda photo: photo.psnr)
             lines.append(f"Worst: {worst.name}, PSNR {worst.psnr:.2f} dB")

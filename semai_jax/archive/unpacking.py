@@ -9,7 +9,7 @@ from typing import Literal
 
 from tqdm import tqdm
 
-from semai_jax.archive import exact, layered, learned, packed, raw
+from semai_jax.archive import direct, exact, layered, learned, packed, raw
 from semai_jax.archive.choosing import Held
 from semai_jax.archive.contents import LOSSY_CODECS
 from semai_jax.archive.names import printable, safe_names
@@ -19,18 +19,26 @@ from semai_jax.errors import InputError, naming, require
 from semai_jax.files import PathLike, is_stdout, lies_in, output_folder, refuse_overwrite
 from semai_jax.pool.decoding.report import more_oligos
 
+Status = Literal["whole", "approximate", "partial", "missing"]
+
 
 @dataclasses.dataclass(frozen=True)
 class RetrievedFile:
     pool: str
     name: str
     codec: str
-    status: Literal["whole", "partial", "missing"]  # Of what was stored, which may be a lossy copy.
+    # Of what was stored, which may be a lossy copy. A direct picture is at best approximate.
+    status: Status
     lossy: bool  # What was stored, or what came back, is not the original's bytes.
     size: int | None  # Of the original, if it was stored bit for bit.
     paths: list[Path]  # What was written for it.
     more_oligos_needed: int  # Files that share a block share these too.
     note: str
+    expected_psnr: float | None = None  # In dB, of an approximate picture.
+
+    @property
+    def is_as_promised(self) -> bool:
+        return self.status in ("whole", "approximate")
 
     def __str__(self) -> str:
         where = ", ".join(map(str, self.paths)) or self.name
@@ -39,7 +47,7 @@ class RetrievedFile:
         if self.size is not None and self.status == "whole" and not self.paths:
             notes.append(f"{self.size:,} bytes")
         note = "; ".join(filter(None, notes))
-        return f"{'lossy' if is_copy else self.status:10}{where}" + (f" ({note})" if note else "")
+        return f"{'lossy' if is_copy else self.status:9} {where}" + (f" ({note})" if note else "")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -89,7 +97,7 @@ class Unpacker:
 
     def _names(self, held: Held) -> list[str]:
         """Of the files that an entry may give. Decoding is slow, so these are checked first."""
-        if not held.has_anything:
+        if not held.has_anything and held.entry.codec != direct.NAME:
             return []
         both = self.avif and held.entry.codec == layered.NAME
         return [held.path, with_suffix(held.path, ".avif")] if both else [held.path]
@@ -103,6 +111,8 @@ class Unpacker:
                     return layered.unpack(held.entry, avif=self.avif)
                 case learned.NAME:
                     return learned.unpack(held.entry, self.model)
+                case direct.NAME:
+                    return direct.unpack(held.entry, self.model)
         except InputError as error:  # The other entries are still written.
             return Restored([], str(error))
         return _open_exact(held)
@@ -111,6 +121,8 @@ class Unpacker:
 def survey(held: Held) -> RetrievedFile:
     """What writing a file would give, as far as that shows without decoding a picture."""
     parts = held.entry.parts
+    if held.entry.codec == direct.NAME:
+        return _outcome(held, direct.survey(held.entry), [])
     if held.entry.codec not in LOSSY_CODECS and not held.stand_in:
         return _outcome(held, _open_exact(held), [])
     whole = bool(parts) and parts[-1].data is not None
@@ -145,14 +157,16 @@ def _outcome(held: Held, restored: Restored, paths: list[Path]) -> RetrievedFile
     notes = [restored.note]
     if lost:
         notes.append(f"needs {more_oligos(needed)}" if needed else "failed its hash")
+    status: Status = "whole" if whole else "partial" if restored.files else "missing"
     return RetrievedFile(
         pool=held.pool,
         name=printable(held.member.name),
         codec=printable(held.entry.codec),
-        status="whole" if whole else "partial" if restored.files else "missing",
+        status=status if restored.expected_psnr is None else "approximate",
         lossy=held.entry.codec in LOSSY_CODECS or bool(held.stand_in),
         size=held.member.size,
         paths=paths,
         more_oligos_needed=needed,
         note="; ".join(filter(None, notes)),
+        expected_psnr=restored.expected_psnr,
     )

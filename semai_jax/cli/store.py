@@ -38,7 +38,7 @@ def _add_lossy(group: argparse._ArgumentGroup) -> None:
     )
     group.add_argument(
         "--codec",
-        metavar="layered|semai|WORKDIR|raw",
+        metavar="layered|direct|semai|WORKDIR|raw",
         help="a picture codec; or raw, for exact files with no compression and no previews",
     )
     group.add_argument(

@@ -16,6 +16,7 @@ EXPERIMENTS = {
     "semai": "codec",
     "djscc": "codec",
     "vaeu_qc": "codec",
+    "direct": "direct",
     "restorer": "restorer",
     "asi": "asi",
     "origami_gan": "origami_gan",

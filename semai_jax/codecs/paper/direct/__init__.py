@@ -1,0 +1,1 @@
+"""The direct codec, whose strands are the oligos. docs/direct.md describes it."""
