@@ -49,13 +49,22 @@ def find_traces(groups: Sequence[Showing], others: Sequence[Showing]) -> list[bo
     """Which groups are traces, given the run's pools with other primers, which never are."""
     opened = [(pool.reads / pool.oligos, pool.reads) for pool in (*groups, *others) if pool.oligos]
     coverage, reads = max(opened, default=(0, 0))
-    faint = [not group.wanted and _is_faint(group, coverage, reads) for group in groups]
+    faint = [_is_faint(group, coverage, reads) for group in groups]
     # A PCR picks few from many. Where most pools are well read, a faint one has failed.
-    was_selected = 2 * sum(faint) >= len(groups) + len(others)
+    poorly_read = sum(
+        is_faint and not (group.wanted and _is_well_covered(group))
+        for group, is_faint in zip(groups, faint, strict=True)
+    )
+    was_selected = 2 * poorly_read >= len(groups) + len(others)
     return [
-        (is_faint and was_selected) or (group.reads < FEWEST_READS and not group.wanted)
+        not group.wanted and ((is_faint and was_selected) or group.reads < FEWEST_READS)
         for group, is_faint in zip(groups, faint, strict=True)
     ]
+
+
+def _is_well_covered(group: Showing) -> bool:
+    """A tiny pool has so many oligos to spare that it may decode from carry-over alone."""
+    return group.oligos is not None and group.reads >= WELL_COVERED * group.oligos
 
 
 def _is_faint(group: Showing, best_coverage: float, best_reads: int) -> bool:

@@ -169,3 +169,13 @@ def test_the_rule_holds_against_the_chance_of_sampling(opened, share, is_trace):
         sizes = (oligo_count, None) if opened else (None, np.count_nonzero(reads))
         group = Showing(int(reads.sum()), False, *sizes)
         assert find_traces([best, group], []) == [False, is_trace]
+
+
+def test_a_tiny_pool_that_decodes_from_carry_over_does_not_hide_the_selection():
+    selected, tiny = Showing(500, True, 60, None), Showing(7, True, 17, None)
+    assert find_traces([selected, tiny, Showing(11, False, 25, None)], []) == [False, False, True]
+
+
+def test_one_very_deep_group_does_not_make_a_failure_a_trace():
+    deep, usual = Showing(20_000, True, 100, None), Showing(1000, True, 100, None)
+    assert not any(find_traces([deep, *[usual] * 10, Showing(100, False, 100, None)], []))
