@@ -10,7 +10,7 @@ from semai_jax.files import PathLike
 from semai_jax.pages.files import check_page_path, write_page
 from semai_jax.pool.planning.costs import check_price
 from semai_jax.pool.planning.coverage import Forecast
-from semai_jax.pool.primers import PrimersLike
+from semai_jax.pool.primers import PrimersLike, pair_number
 from semai_jax.pool.simulation.profiles import PROFILES
 from semai_jax.pool.writing import screen
 
@@ -74,6 +74,7 @@ def _described(group: Group) -> InspectedGroup:
         oligos=group.pool.description.oligos,
         primers=str(group.primers),
         primers_to_order=group.primers.as_ordered,
+        pair=pair_number(group.primers),
         note=note_of(group.pool),
     )
 

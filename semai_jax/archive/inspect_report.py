@@ -17,6 +17,7 @@ class InspectedGroup:
     oligos: int
     primers: str  # As on the written strand.
     primers_to_order: tuple[str, str]  # The forward and the reverse one, each from 5' to 3'.
+    pair: int | None  # Their number, if they are among the pairs for a shared tube.
     note: str
 
 
@@ -40,7 +41,7 @@ class InspectReport:
 
     def __str__(self) -> str:
         coverage = ", ".join(
-            f"{name} {times:g}x ({self.reads_to_order[name]:,} reads)"
+            f"{name} at least {times:g}x ({self.reads_to_order[name]:,} reads)"
             if times is not None
             else f"{name} none would do (see `semai plan`)"
             for name, times in self.coverage_to_order.items()

@@ -37,6 +37,7 @@ def plan_page(report: PlanReport, name: str, chances: Reals) -> str:
         tag("h2", "The same files with another --loss"),
         tag("p", "A greater --loss takes more oligos, and fewer reads of each."),
         table(report.choice_table[1:], report.choice_table[0]),
+        tag("p", report.caution),
     ]
     if len(report.groups) > 1:
         body += [tag("h2", "To read one group alone")]

@@ -76,6 +76,13 @@ class PlanReport:
         return "No --loss would do either. Use shorter oligos, or a better synthesis."
 
     @property
+    def caution(self) -> str:
+        return (
+            f"This allows for the loss of only {100 * self.dropout:.3g}% of the oligos. "
+            "For DNA that will age, raise --dropout."
+        )
+
+    @property
     def choice_table(self) -> list[list[str]]:
         """A heading, and the choices that are worth a line."""
         shown = {choice.loss: choice for choice in self.choices if choice.loss in _SHOWN}
@@ -101,6 +108,7 @@ class PlanReport:
     def __str__(self) -> str:
         sections = [f"{self.run}.\n{self.verdict}\n{self.advice}"]
         sections.append("\n".join(_aligned(row) for row in self.choice_table))
+        sections.append(self.caution)
         if len(self.groups) > 1:
             rows = (f"{_aligned(row[:-1])}  {row[-1]}" for row in self.group_table)
             sections.append("\n".join(["To read one group alone:", *rows]))

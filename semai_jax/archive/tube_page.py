@@ -45,15 +45,20 @@ def _notes(groups: Sequence[InspectedGroup]) -> Html:
 
 def _primers(groups: Sequence[InspectedGroup]) -> Html:
     about = "Order them exactly as written here, each from its 5' end to its 3' end."
-    if len({group.primers for group in groups}) == 1:
+    if len({group.primers for group in groups}) == 1 and groups[0].pair is None:
         forward, reverse = (tag("code", primer) for primer in groups[0].primers_to_order)
         return escaped(tag("p", about), table([("Forward", forward), ("Reverse", reverse)]))
     rows = [
-        (group.number, group.name, *(tag("code", primer) for primer in group.primers_to_order))
+        [group.number, group.name]
+        + [tag("code", primer) for primer in group.primers_to_order]
+        + [group.pair or ""]
         for group in groups
     ]
-    about += " A group's pair amplifies that group alone."
-    return escaped(tag("p", about), table(rows, ("Group", "Name", "Forward", "Reverse")))
+    about += (
+        " A pair amplifies only the groups that have it. DNA that is added to this tube later "
+        "needs pairs of other numbers."
+    )
+    return escaped(tag("p", about), table(rows, ("Group", "Name", "Forward", "Reverse", "Pair")))
 
 
 def _steps(report: InspectReport) -> Html:
@@ -68,8 +73,8 @@ def _steps(report: InspectReport) -> Html:
     sequence = (
         f"Sequence the product. Reads should span all {report.oligo_length} nucleotides, as "
         f"nanopore reads do, or Illumina pairs of 2\N{MULTIPLICATION SIGN}{mate} or longer. "
-        f"The least for {'the whole tube' if several else 'fresh DNA'} is below. "
-        "Old or damaged DNA needs more."
+        f"These are the fewest reads for {'all the groups' if several else 'the tube'} when new. "
+        "Order several times as many if the DNA is old."
     )
     needs = [
         (_SEQUENCERS[name], "No coverage is sure to do")

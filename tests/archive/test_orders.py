@@ -69,6 +69,7 @@ def test_inspect_finds_each_group_with_its_primers(semai, pools):
         (number, name.split("/")[0], [primers.left, other_strand(primers.right)])
         for number, (name, _, primers) in enumerate(GROUPS, 1)
     ]
+    assert [group["pair"] for group in report["groups"]] == [8, 3, None]
     count = sum(len(pool.oligos) for pool in pools)
     assert (report["oligos"], report["nucleotides"], report["faults"]) == (count, 160 * count, [])
 

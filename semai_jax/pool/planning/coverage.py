@@ -64,7 +64,12 @@ class Forecast:
     def chances(self, descriptions: Iterable[Description]) -> Reals:
         """The chance that every block of these pools is solved, at each of COVERAGES."""
         blocks: collections.Counter[tuple[int, int, int]] = collections.Counter()
+        opened = np.ones(len(COVERAGES))
         for description in descriptions:
+            # A pool's first oligo must be found with no knowledge of its length or its name, which
+            # takes about one read more. That matters only where a pool has a few dozen reads.
+            unaided = self.losses(description.length, unaided=True).share
+            opened *= 1 - unaided ** description.streams[0].written
             for stream in description.streams:
                 blocks[description.length, stream.needed, stream.written] += stream.blocks
         # The trial's error is common to all the blocks, so it is averaged over last.
@@ -74,7 +79,7 @@ class Forecast:
             losses = self.losses(length)
             lost = np.clip(losses.share[:, None] + losses.deviation[:, None] * errors, 0, 1)
             chances *= special.bdtr(written - needed, written, lost) ** count
-        return chances @ weights
+        return opened * (chances @ weights)
 
     def least_coverage(self, descriptions: Iterable[Description]) -> float | None:
         """The least at which all these pools return 99 times in 100, or None if none would do."""
@@ -87,8 +92,12 @@ class Forecast:
             return None
         return round(coverage * oligos * (1 - self.profile.dropout) / self.profile.usable_share)
 
-    def _losses(self, length: int) -> Losses:
-        return Losses.from_outcomes(measure(length, self.profile), self.profile)
+    def _losses(self, length: int, unaided: bool = False) -> Losses:
+        outcomes = measure(length, self.profile)
+        if unaided:
+            later = (outcome._replace(depth=outcome.depth + 1) for outcome in outcomes)
+            outcomes = [Outcome(depth=1, tried=1, recovered=0), *later]
+        return Losses.from_outcomes(outcomes, self.profile)
 
 
 def _depth_shares(depths: Reals, spread: float) -> Reals:
