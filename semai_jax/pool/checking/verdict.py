@@ -47,6 +47,9 @@ def judge(report: CheckReport, evenness: Evenness | None, context: Context) -> V
             "Check that the design and the run belong together."
         )
         findings.append(_Finding(text, "poor", "no read matches the design"))
+    elif context.run.decoded.pools:
+        text = "No read could be compared with an oligo. Give the order as --design."
+        findings.append(_Finding(text, "fair", "its oligos could not be worked out"))
     worst = sorted(findings, key=lambda finding: _GRADES.index(finding.grade))
     faults = ", and ".join([finding.fault for finding in worst if finding.grade != "good"][:2])
     if context.run and not context.run.decoded.pools:
