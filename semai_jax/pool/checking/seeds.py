@@ -77,7 +77,7 @@ def list_words(
         forward = (forward << 2 | code) & (1 << 2 * word) - 1
         backward = backward >> 2 | (3 - code) << 2 * word - 2
         if base == N:
-            due = at + word
+            due = max(due, at + word)
         if at == due:
             mixed = np.uint64(min(forward, backward)) * np.uint64(0x9E3779B97F4A7C15)
             found[count, 0] = mixed >> np.uint64(64 - seeds.bucket_bits)
