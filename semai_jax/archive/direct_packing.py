@@ -144,9 +144,9 @@ class Packer:
         roster = roster._replace(written=len(written))
 
         # DNA cannot be rewritten, so what is reported is what the inserts give when read back.
-        gatherer = Gatherer([roster])
+        gatherer = Gatherer([roster], inserts.shape[1])
         gatherer.take(Reads.from_dense(inserts), edits=0)
-        back = gatherer.gathered(roster, inserts.shape[1], ErrorRates(0, 0, 0))
+        back = gatherer.gathered(roster, ErrorRates(0, 0, 0))
         chances = reading.read(back, roster, slots.marked(back.slots))
         decoded = self._codec.decompress(back.slots, chances, slots, *draft.photo.facts[:2])
         sheet = draft.sheet._replace(forecast=self._forecast(kept, slots, back.slots, chances))

@@ -147,7 +147,7 @@ def _with_loose_strands(pool: DecodedPool, recovery: Recovery) -> DecodedPool:
     rates = ErrorRates(report.substitution_rate, report.insertion_rate, report.deletion_rate)
     reads, found, missing = report.reads, 0, report.oligos_missing
     for number, roster in recovery.rosters.items():
-        strands = recovery.gatherer.gathered(roster, description.length, rates)
+        strands = recovery.gatherer.gathered(roster, rates)
         entries[number] = entries[number]._replace(strands=strands)
         reads += strands.reads
         found += min(len(strands.slots), roster.written)

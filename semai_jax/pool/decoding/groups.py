@@ -14,6 +14,7 @@ from semai_jax.pool.decoding.recovery import Recovery
 from semai_jax.pool.decoding.search import Search
 from semai_jax.pool.decoding.traces import Showing, Trace, find_traces
 from semai_jax.pool.format.description import pool_name
+from semai_jax.pool.loose.format import ordered_oligos
 from semai_jax.pool.primers import PAIRS, Primers, pair_number
 from semai_jax.pool.sorting import sort_reads
 
@@ -61,7 +62,7 @@ class Group:
         return Showing(
             reads=self.reads,
             wanted=is_complete or self.was_asked_for or bool(self.search.ledger.refused),
-            oligos=sum(pool.description.oligos for pool in self.pools) or None,
+            oligos=sum(ordered_oligos(pool.description) for pool in self.pools) or None,
             distinct=self._distinct,
         )
 

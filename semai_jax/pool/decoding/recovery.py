@@ -80,7 +80,8 @@ class Recovery:
         self.partial_reads = 0  # Those that hold much less than a whole insert.
         self.sample: list[Sampled] = []  # Of all the reads counted.
         self.rosters = rosters_of(self.description)
-        self.gatherer = Gatherer(list(self.rosters.values())) if self.rosters else None
+        rosters = list(self.rosters.values())
+        self.gatherer = Gatherer(rosters, self.description.length) if rosters else None
         self._rng = np.random.default_rng(0)
         self._atlases: dict[bool, Atlas] = {}
 

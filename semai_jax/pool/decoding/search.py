@@ -210,6 +210,8 @@ class Search:
     def of_other_pools(self, least_share: float) -> float:
         """How many reads look like a pool's but are of none that is known, if that is this many."""
         least = least_share * self.reads + self.reads_accounted_for
+        # For each read of a loose strand's start, about one of its other end has no address.
+        least += 1.5 * sum(gatherer.partial_reads for gatherer in self.ledger.gatherers)
         if self.waiting <= least:
             return 0
         sample = _joined(self._backlogs).sample(SAMPLE)

@@ -18,6 +18,7 @@ _MOST_READS = 16  # That are kept of one strand.
 _STRANGERS = 0.01  # Foreign reads that may be taken for strands, as a share of those written.
 _CLOSE = 6.0  # Standard deviations nearer to a strand's read than chance.
 _SAMPLE = 2000
+_WHOLE = 0.15  # How far a whole read's length may be from its strand's, as a share.
 
 
 class Gathered(NamedTuple):
@@ -30,10 +31,17 @@ class Gathered(NamedTuple):
     rates: ErrorRates  # Of the errors in one read.
 
 
+def are_whole(lengths: Indices, length: int) -> NDArray[np.bool_]:
+    return np.abs(lengths - length) <= _WHOLE * length
+
+
 class Gatherer:
     """Holds the reads of some rosters' strands, whose addresses have one length."""
 
-    def __init__(self, rosters: Sequence[Roster]) -> None:
+    def __init__(self, rosters: Sequence[Roster], length: int) -> None:
+        """`length` is that of a strand, with its address."""
+        self.partial_reads = 0  # Those that start with an address, but stop short.
+        self._length = length
         self._rosters = list(dict.fromkeys(rosters))
         self._firsts = offsets_of([roster.slots for roster in self._rosters])
         self._directory = Directory([roster.addresses() for roster in self._rosters])
@@ -50,6 +58,9 @@ class Gatherer:
             return np.zeros(len(reads), bool)
         owners = self._directory.find(reads, edits)
         self._keep(reads.where(owners >= 0), owners[owners >= 0])
+        self.partial_reads += int(
+            np.sum((owners >= 0) & (reads.lengths < (1 - _WHOLE) * self._length))
+        )
         return owners >= 0
 
     def take_copies(self, reads: Reads) -> NDArray[np.bool_]:
@@ -67,18 +78,18 @@ class Gatherer:
         near = near.where(np.unique(near.query, return_index=True)[1])
         taken[near.query] = True
         # One of another length is a piece, or has its primers on. It is only counted.
-        whole = np.abs(reads.lengths[near.query] / examples.lengths[near.read] - 1) < 0.05
+        whole = np.abs(reads.lengths[near.query] / self._length - 1) < _WHOLE / 3
         self._keep(reads.take(near.query[whole], near.flipped[whole]), owners[near.read[whole]])
         np.add.at(self._counts, owners[near.read[~whole]], 1)
         return taken
 
-    def gathered(self, roster: Roster, length: int, rates: ErrorRates) -> Gathered:
+    def gathered(self, roster: Roster, rates: ErrorRates) -> Gathered:
         number = self._rosters.index(roster)
         first, stop = self._firsts[number : number + 2]
         own = (self._owners >= first) & (self._owners < stop)
         slots, groups = np.unique(self._owners[own] - first, return_inverse=True)
         clusters = Clusters.from_labels(self._reads.where(own), groups)
-        return Gathered(length, slots, clusters, int(self._counts[first:stop].sum()), rates)
+        return Gathered(self._length, slots, clusters, int(self._counts[first:stop].sum()), rates)
 
     def _keep(self, reads: Reads, owners: Indices) -> None:
         if not reads:

@@ -6,16 +6,16 @@ from numpy.typing import NDArray
 from semai_jax.dna import consensus
 from semai_jax.dna.bases import A, Bases
 from semai_jax.dna.drift import MAX_DRIFT, ErrorRates, Floats, base_chances
-from semai_jax.dna.ragged import Clusters, Indices, counted_out, offsets_of
+from semai_jax.dna.ragged import Clusters, Reads, counted_out, offsets_of
 from semai_jax.pool.loose.format import Roster
-from semai_jax.pool.loose.gathering import Gathered
+from semai_jax.pool.loose.gathering import Gathered, are_whole
 
-_WHOLE = 0.12  # How far a whole read's length may be from its strand's, as a share.
-_ENOUGH = 6  # Reads, beyond which a consensus is taken to be no surer.
+_FOR_CONSENSUS = 3  # Whole reads. That of two is a guess wherever they differ, and hides it.
+_ENOUGH = 8  # Reads, beyond which a consensus is taken to be no surer.
 
 
 def read(gathered: Gathered, roster: Roster, marked: NDArray[np.bool_]) -> Floats:
-    """[strands, payload, 4] chances, from each strand's consensus or from its one read.
+    """[strands, payload, 4] chances, from each strand's consensus or from its few reads.
 
     Args:
       gathered: the reads.
@@ -24,38 +24,53 @@ def read(gathered: Gathered, roster: Roster, marked: NDArray[np.bool_]) -> Float
     """
     spellings = roster.spellings(gathered.slots, marked.shape[1])
     known = np.hstack([roster.addresses()[gathered.slots], spellings[..., 0] * marked])
-    sequences, depths = _best_sequences(gathered.clusters, known.shape[1])
-    chances = np.empty((*known.shape, 4), np.float32)
-    for depth in np.unique(depths).tolist():
-        rows = depths == depth
-        chances[rows] = base_chances(sequences[rows], known[rows], _left(gathered.rates, depth))
+    chances = chances_of_bases(gathered.clusters, known, gathered.rates)
     return np.take_along_axis(chances[:, roster.address_length :], spellings - A, -1)
 
 
-def _left(rates: ErrorRates, depth: int) -> ErrorRates:
-    """Roughly the errors in the consensus of so many reads.
+def chances_of_bases(clusters: Clusters, known: Bases, rates: ErrorRates) -> Floats:
+    """As `base_chances`, for clusters of reads that each start where their strand does."""
+    length = known.shape[1]
+    whole = are_whole(clusters.lengths, length)
+    depths = np.bincount(clusters.owners[whole], minlength=len(clusters))
+    chances = np.empty((*known.shape, 4), np.float32)
+    few, many = np.flatnonzero(depths < _FOR_CONSENSUS), np.flatnonzero(depths >= _FOR_CONSENSUS)
+    chances[few] = _from_each_read(clusters.take(few), known[few], rates)
+    if len(many):
+        together = Clusters(clusters.reads, clusters.members[whole], offsets_of(depths))
+        sequences = consensus.best_sequences(together.take(many), length)
+        depths = np.minimum(depths[many], _ENOUGH)
+        for depth in np.unique(depths).tolist():
+            own, rows = sequences[depths == depth], many[depths == depth]
+            chances[rows] = base_chances(own, known[rows], _left(rates, depth))
+    return chances
 
-    Where two reads disagree, it guesses. Each further read must share the error, or be near one.
+
+def _from_each_read(clusters: Clusters, known: Bases, rates: ErrorRates) -> Floats:
+    """Reads err apart, so what each says of a place multiplies."""
+    misfit = np.abs(clusters.lengths - known.shape[1])
+    best_first = clusters.members[np.lexsort((misfit, clusters.owners))]
+    chances = np.ones((*known.shape, 4), np.float32)
+    for rank in range(_FOR_CONSENSUS):
+        rows = np.flatnonzero(clusters.sizes > rank)
+        reads = clusters.reads.take(best_first[clusters.offsets[rows] + rank])
+        # One base beyond any drift shows that a read does not end where its strand does.
+        dense = _dense(reads, known.shape[1] + MAX_DRIFT + 1)
+        chances[rows] *= base_chances(dense, known[rows], rates) + np.float32(1e-6)
+    return chances / chances.sum(-1, keepdims=True)
+
+
+def _left(rates: ErrorRates, depth: int) -> ErrorRates:
+    """The rates that give a consensus of so many reads about the trust that it deserves.
+
+    They were fitted to simulated reads with 1% to 7% errors.
     """
-    share = 1 if depth == 1 else 0.25 * min(1, 4 * sum(rates)) ** (depth - 2)
+    share = min(0.35, 5 * sum(rates)) * 0.4 ** (depth - _FOR_CONSENSUS)
     return ErrorRates(*(rate * share for rate in rates))
 
 
-def _best_sequences(clusters: Clusters, length: int) -> tuple[Bases, Indices]:
-    """The consensus of each cluster's whole reads, or else its best read; and its depth."""
-    misfit = np.abs(clusters.lengths - length)
-    nearest = clusters.members[np.lexsort((misfit, clusters.owners))[clusters.offsets[:-1]]]
-    lone = clusters.reads.take(nearest)
-    # One base beyond the reach of any drift shows that a read is too long to end with its strand.
-    sequences = np.zeros((len(clusters), length + MAX_DRIFT + 1), np.uint8)
-    rows, places = counted_out(np.minimum(lone.lengths, sequences.shape[1]))
-    sequences[rows, places] = lone.bases[lone.offsets[rows] + places]
-
-    whole = misfit <= _WHOLE * length
-    depths = np.bincount(clusters.owners[whole], minlength=len(clusters))
-    several = np.flatnonzero(depths > 1)
-    if len(several):
-        together = Clusters(clusters.reads, clusters.members[whole], offsets_of(depths))
-        sequences[several, :length] = consensus.best_sequences(together.take(several), length)
-        sequences[several, length:] = 0
-    return sequences, depths.clip(1, _ENOUGH)
+def _dense(reads: Reads, width: int) -> Bases:
+    dense = np.zeros((len(reads), width), np.uint8)
+    rows, places = counted_out(np.minimum(reads.lengths, width))
+    dense[rows, places] = reads.bases[reads.offsets[rows] + places]
+    return dense
