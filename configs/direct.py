@@ -14,5 +14,5 @@ def get_config(variant: str = "") -> Config:
     require_variant(variant, "shipped")
     train = TrainSettings(steps=800, batch_size=16, learning_rate=3e-3, optimizer="muon")
     if variant:
-        train.steps, train.batch_size, train.weight_decay = 8000, 24, 0.05
+        train.steps, train.batch_size, train.weight_decay = 6000, 24, 0.05
     return Config(model="direct", train=train)

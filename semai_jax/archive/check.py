@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from semai_jax.errors import require
+from semai_jax.errors import InputError, require
 from semai_jax.files import PathLike, Paths, as_paths
 from semai_jax.pages.files import check_page_path, write_page
 from semai_jax.pool.checking.design_files import read_design
@@ -46,6 +46,11 @@ def check(
     else:
         with two_passes(paths, tally) as (first, second):
             run = decode_run(with_progress(first), (), tally)
+            if any(entry.strands for pool in run.decoded.pools for entry in pool.entries):
+                raise InputError(
+                    "the strands of a direct picture cannot be worked out from their reads; "
+                    "give the order as --design"
+                )
             report = against_decoded(with_progress(second), run, tally)
     if out is not None:
         from semai_jax.pool.checking.page import report_page  # Matplotlib is slow to import.

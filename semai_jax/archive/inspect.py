@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
-from semai_jax.archive.contents import listing, note_of
+from semai_jax.archive.contents import bits_per_nucleotide, listing, note_of
 from semai_jax.archive.inspect_report import InspectedGroup, InspectReport
 from semai_jax.archive.orders import Group, Order, batched, load_order
 from semai_jax.archive.tube_page import tube_page
 from semai_jax.files import PathLike
 from semai_jax.pages.files import check_page_path, write_page
+from semai_jax.pool.loose.format import ordered_oligos, rosters_of
 from semai_jax.pool.planning.costs import check_price
 from semai_jax.pool.planning.coverage import Forecast
 from semai_jax.pool.primers import PrimersLike, pair_number
@@ -43,7 +44,9 @@ def inspect(
     nucleotides = sum(len(kind.inserts.bases) for kind in order.kinds)
     forecasts = {name: Forecast(PROFILES[name]) for name in _SEQUENCERS}
     coverages = {name: each.least_coverage(descriptions) for name, each in forecasts.items()}
-    written = sum(description.oligos for description in descriptions)
+    if any(map(rosters_of, descriptions)):  # A direct picture gains from every strand that is read.
+        coverages = {name: c and max(c, PROFILES[name].coverage) for name, c in coverages.items()}
+    written = sum(map(ordered_oligos, descriptions))
     report = InspectReport(
         files=files,
         groups=[_described(group) for group in order.groups],
@@ -52,7 +55,7 @@ def inspect(
         oligo_length=int(order.oligos.lengths.max()),
         nucleotides=nucleotides,
         nucleotides_with_primers=len(order.oligos.bases),
-        bits_per_nucleotide=8 * sum(file.bytes for file in files) / nucleotides,
+        bits_per_nucleotide=bits_per_nucleotide(files, nucleotides),
         primers=str(order.groups[0].primers),
         constraints=_constraints(order),
         coverage_to_order=coverages,
@@ -71,7 +74,7 @@ def _described(group: Group) -> InspectedGroup:
         number=group.number,
         name=group.name,
         pool=group.pool.report.pool,
-        oligos=group.pool.description.oligos,
+        oligos=ordered_oligos(group.pool.description),
         primers=str(group.primers),
         primers_to_order=group.primers.as_ordered,
         pair=pair_number(group.primers),

@@ -17,6 +17,7 @@ from semai_jax.files import PathLike
 from semai_jax.pool.decoding.decode import Decoded, DecodedPool, decode
 from semai_jax.pool.decoding.ledger import UnreadablePool
 from semai_jax.pool.format.description import MIN_INSERT_LENGTH, pool_name
+from semai_jax.pool.loose.format import ordered_oligos
 from semai_jax.pool.primers import DEFAULT, MIN_LENGTH, PAIRS, Primers, PrimersLike, all_primers
 from semai_jax.pool.reads import read_batches
 from semai_jax.pool.trim import find_primers
@@ -77,7 +78,7 @@ class Order:
         """What `store` wrote that this copy does not have."""
         yield from map(str, self.unreadable)
         for pool in (group.pool for group in self.groups):
-            if (lacking := pool.description.oligos - pool.oligos_intact) > 0:
+            if (lacking := ordered_oligos(pool.description) - pool.oligos_intact) > 0:
                 yield f"pool {pool.report.pool} has oligos missing or altered: {lacking:,}"
             if any(part.data is None for entry in pool.entries for part in entry.parts):
                 yield f"pool {pool.report.pool} cannot be decoded in full"

@@ -8,6 +8,7 @@ from semai_jax.archive.plan_report import GroupPlan, PlanReport
 from semai_jax.errors import InputError, require
 from semai_jax.files import PathLike
 from semai_jax.pages.files import check_page_path, write_page
+from semai_jax.pool.loose.format import rosters_of
 from semai_jax.pool.planning.costs import Design, Prices, as_stored, check_price, choices
 from semai_jax.pool.planning.coverage import Forecast
 from semai_jax.pool.primers import PrimersLike
@@ -52,6 +53,11 @@ def plan(
     order = load_order(pool, primers)
     if fault := next(order.lacks(), None):
         raise InputError(f"{pool} is not the whole order that `store` wrote: {fault}")
+    if any(rosters_of(group.pool.description) for group in order.groups):
+        raise InputError(
+            f"{pool} holds a direct picture, which has no least coverage to plan for; "
+            "`semai evaluate direct` shows its quality at a given --coverage"
+        )
 
     forecast = Forecast(run)
     designs = [Design(group.pool.description, group.primers) for group in order.groups]

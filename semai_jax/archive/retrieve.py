@@ -34,12 +34,12 @@ class RetrieveReport:
     traces: list[Trace]  # Pools that a PCR only carried over. They are no failure.
     files: list[RetrievedFile]
     notes: dict[str, str]  # From `store --note`, by the pool's name.
-    complete: bool  # Everything asked for came back whole.
+    complete: bool  # Everything asked for came back whole, or approximate if it is direct.
     cause: Cause | None  # Why oligos are lacking, if any are.
 
     @property
     def first_failure(self) -> str:
-        failures = (f"{file.name}: {file.note}" for file in self.files if file.status != "whole")
+        failures = (f"{file.name}: {file.note}" for file in self.files if not file.is_as_promised)
         failure = next(failures, "; ".join(map(str, self.unreadable_pools)))
         return f"{failure}; {self.cause}" if self.cause else failure
 
@@ -109,7 +109,7 @@ def retrieve(
     wanted = as_patterns(only)
     chosen = choose(decoded, wanted, run.traces)
     files = unpacker.write(chosen) if unpacker else [survey(held) for held in chosen]
-    all_whole = all(file.status == "whole" for file in files)
+    all_whole = all(file.is_as_promised for file in files)
     pools = [pool.report for pool in decoded.pools]
     return RetrieveReport(
         reads=run.reads,
