@@ -1,9 +1,14 @@
 """Training the network that finds dots."""
 
+import copy
 import dataclasses
+import logging
+import math
 from collections.abc import Mapping, Sequence
 from statistics import fmean
+from typing import Any, Self
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -18,21 +23,50 @@ from semai_jax.images.io import Pixels
 from semai_jax.origami import folders, generation
 from semai_jax.origami.clutter import cluttered
 from semai_jax.origami.fields import spots
-from semai_jax.origami.micrographs import HEIGHT, WIDTH, DotSettings, Micrographs, sheet
+from semai_jax.origami.micrographs import (
+    HEIGHT,
+    MAX_DOTS,
+    WIDTH,
+    DotSettings,
+    ImageSet,
+    Micrographs,
+    sheet,
+)
 from semai_jax.origami.peaks import same_dots
-from semai_jax.origami.reader import Reader, ReaderSettings, ReadingNetwork
+from semai_jax.origami.reader import (
+    DOUBTFUL,
+    Logits,
+    Reader,
+    ReaderSettings,
+    ReadingNetwork,
+    in_cells,
+)
+from semai_jax.origami.scenes import draw_scene
 from semai_jax.training import checkpoints, hosts
 from semai_jax.training import config as base
 from semai_jax.training.optimizer import Loss, Optimizer
 from semai_jax.training.task import Metrics, State, Variables
 
+logger = logging.getLogger(__name__)
+
 _TARGET_SIGMA = 1.6
+_STRUCTURE_WEIGHT = 0.05  # Of a cell's loss, beside a pixel's for the dots.
 
 
 @dataclasses.dataclass
 class DataSettings(origami_data.DataSettings):
     generator: str = generation.SHIPPED.name  # A layout generator, for when `path` is empty.
-    clutter: bool = True  # Add rods, specks, stain and grain, to teach what is not a dot.
+    # If `path` is empty, this share of the images are made-up scenes, and not the generator's.
+    scenes: float = 0.0
+    clutter: bool = True  # Without scenes, add rods, specks, stain and grain to each image.
+
+    @property
+    def has_scenes(self) -> bool:
+        return self.scenes > 0 and not self.path
+
+    def validate(self) -> None:
+        super().validate()
+        require(self.scenes <= 1, f"data.scenes is a share from 0 to 1, not {self.scenes}")
 
 
 @dataclasses.dataclass
@@ -40,6 +74,16 @@ class Config(base.Config):
     data: DataSettings = dataclasses.field(default_factory=DataSettings)
     dots: DotSettings = dataclasses.field(default_factory=lambda: DotSettings(fewest=0))
     reader: ReaderSettings = dataclasses.field(default_factory=ReaderSettings)
+
+    def continuing(self, begun: Mapping[str, Any]) -> Self:
+        """A run from before there were scenes and context goes on without them."""
+        if "scenes" in begun["data"] or not (self.data.scenes or self.reader.context):
+            return self
+        logger.warning("this run began without scenes and context, which need a new workdir")
+        config = copy.deepcopy(self)
+        config.data.scenes, config.reader.context = 0.0, 0
+        config.data.count = begun["data"]["count"]
+        return config
 
 
 @dataclasses.dataclass(frozen=True)
@@ -77,9 +121,16 @@ class Task:
         self._reader = make_model(config, {})
         train, test = _sources(config)
         self.fingerprint = train.fingerprint + test.fingerprint
-        self._train = train.images.kept(footprints=None, bits=None)
+        self._outlines = config.data.has_scenes and config.reader.context > 0
+        unused = {} if self._outlines else {"footprints": None}
+        self._train = train.images.kept(bits=None, **unused)
         radius = origami_data.typical(self._train).dots[..., 2].mean()  # Empty slots have one too.
-        self._known = {"radius": np.float32(radius), "zoom": np.array(train.zoom, np.float32)}
+        self._known: Variables = {
+            "radius": np.float32(radius),
+            "zoom": np.array(train.zoom, np.float32),
+        }
+        if self._outlines:
+            self._known["outlines"] = np.float32(1)
         self._test = test.images.kept(footprints=None, bits=None)
 
     def init(self, key: Array) -> State:
@@ -88,18 +139,27 @@ class Task:
 
     def batch(self, step: int, rows: slice) -> Micrographs:
         shape = (self._config.train.batch_size,)
-        return origami_data.draw(self._train, self._config.seed, step, shape, rows)
+        batch = origami_data.draw(self._train, self._config.seed, step, shape, rows)
+        return _mirrored(batch, step) if self._config.data.has_scenes else batch
 
     def step(self, state: State, batch: Micrographs, key: Array) -> tuple[State, Metrics]:
         images, dots = batch.pixels / jnp.float32(255), batch.dots
-        if self._config.data.clutter:
+        if self._config.data.clutter and not self._config.data.has_scenes:
             images, dots = jax.vmap(cluttered)(jax.random.split(key, len(dots)), images, dots)
         # The top is flat, so that a peak's height can be a chance wherever the centre falls.
         target = jnp.minimum(spots(dots, _TARGET_SIGMA, 1.5 * (dots[..., 3] != 0)), 1)
 
         def loss(variables: Variables) -> Loss:
             logits = self._network.bind(variables)(images)
-            return Loss(optax.sigmoid_binary_cross_entropy(logits, target).sum((1, 2)).mean())
+            losses = {"centres": _cross_entropy(logits.centres, target)}
+            if logits.calibration is not None:
+                losses["calibration"] = _calibration_loss(logits, target)
+            if self._outlines and logits.structures is not None:
+                covered = in_cells(batch.footprints.astype(jnp.float32)).mean(-1)
+                losses["structures"] = _STRUCTURE_WEIGHT * _cross_entropy(
+                    logits.structures, covered
+                )
+            return Loss(jnp.stack(list(losses.values())).sum(), losses)
 
         return self._optimizer.descend(state, loss)
 
@@ -120,6 +180,49 @@ class Task:
 
         counted, placed = zip(*hosts.spread(judge, range(self._test.count)), strict=True)
         return Evaluation(len(counted), fmean(counted), None if None in placed else fmean(placed))
+
+
+def _cross_entropy(logits: Array, target: Array, counted: Array | bool = True) -> Array:
+    """Summed over each image."""
+    return (optax.sigmoid_binary_cross_entropy(logits, target) * counted).sum((1, 2)).mean()
+
+
+def _calibration_loss(logits: Logits, target: Array) -> Array:
+    """How well the peaks' heights, once scaled, tell which are dots. It trains the scale alone."""
+    assert logits.calibration is not None
+    cells = in_cells(jax.lax.stop_gradient(logits.centres))
+    heights = cells.max(-1)
+    on_a_dot = (in_cells(target) * (cells == heights[..., None])).max(-1) > 0.2
+    highest = heights == nn.max_pool(heights[..., None], (3, 3), padding="SAME")[..., 0]
+    slope, shift = logits.calibration
+    is_a_spot = highest & (nn.sigmoid(heights) > DOUBTFUL)
+    return _cross_entropy(slope * heights + shift, on_a_dot.astype(jnp.float32), is_a_spot)
+
+
+def _mirrored(batch: Micrographs, step: int) -> Micrographs:
+    """Steps take turns at the four mirrorings, so that each image serves as four."""
+    down, across = (-1 if bit else 1 for bit in divmod(step % 4, 2))
+    middle = np.array([WIDTH - 1, HEIGHT - 1, 0, 0], np.float32) / 2
+    dots = middle + (batch.dots - middle) * np.array([across, down, 1, 1], np.float32)
+    maps = jax.tree.map(lambda each: each[:, ::down, ::across], (batch.pixels, batch.footprints))
+    return batch._replace(pixels=maps[0], dots=dots, footprints=maps[1])
+
+
+def _with_scenes(generated: ImageSet, share: float, settings: DotSettings) -> ImageSet:
+    """Puts scenes in the place of that share of the chunks."""
+
+    def make(number: int) -> Micrographs:
+        if math.ceil((number + 1) * share) > math.ceil(number * share):
+            random = np.random.default_rng([TRAIN_SEED, number])
+            scenes = [draw_scene(random, settings) for _ in range(generated.chunk)]
+            return jax.tree.map(lambda *arrays: np.stack(arrays), *scenes)
+        chunk = generated.make(number)
+        slots = chunk.dots.shape[1]
+        dots = chunk.dots[:, np.arange(MAX_DOTS) % slots]
+        dots[:, slots:, 3] = 0
+        return chunk._replace(dots=dots, bits=None)
+
+    return dataclasses.replace(generated, make=make)
 
 
 def _sources(config: Config) -> tuple[Source, Source]:
@@ -146,4 +249,6 @@ def _sources(config: Config) -> tuple[Source, Source]:
     generator = generation.Generator.of(checkpoint)
     require(generator.gan.kind == "layout", "data.generator must be a layout generator")
     images = origami_data.on_the_host(generator.images(data.count, TRAIN_SEED))
+    if data.has_scenes:
+        images = _with_scenes(images, data.scenes, dots)
     return Source(images, checkpoint.digest().hex()[:16], generator.dots.classes.tolist()), test

@@ -1,20 +1,23 @@
 """A small network that finds dots, in pictures of any size."""
 
 import dataclasses
+import functools
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
 from semai_jax.errors import require
 from semai_jax.files import PathLike
-from semai_jax.images.io import Grey
+from semai_jax.images.io import Grey, Mask
 from semai_jax.images.tiles import in_batches, windows
 from semai_jax.layers.cells import from_cells, to_cells
-from semai_jax.layers.convs import Conv
+from semai_jax.layers.convs import Conv, HalvingConv
 from semai_jax.origami.fields import cropped, padded
 from semai_jax.origami.micrographs import CHUNK, HEIGHT, WIDTH
 from semai_jax.origami.peaks import peaks
@@ -23,52 +26,125 @@ from semai_jax.training.config import Settings, from_json
 from semai_jax.training.task import Variables
 
 SHIPPED = checkpoints.SHIPPED / "origami_reader"
-_CELL = 4
+CELL = 4
 _MARGIN = 12  # Of a window in a larger picture: pixels that are seen, but judged by the next one.
-_DOUBTFUL = 0.05
+DOUBTFUL = 0.05  # A lower peak is not even a spot.
 
 
 @dataclasses.dataclass
 class ReaderSettings(Settings):
     features: int = 32
     blocks: int = 2  # Of two convolutions each.
+    # Features that see a dot's surroundings, and the whole frame. With none, the reader neither
+    # outlines structures nor calibrates its confidence.
+    context: int = 0
 
     def validate(self) -> None:
         require(self.features > 0, "reader.features must be above 0")
+
+
+class Context(nn.Module):
+    """What lies around each cell, and in the frame as a whole: a speck is told by its company."""
+
+    features: int
+
+    @nn.compact
+    def __call__(self, fine: Array) -> Array:
+        size = self.features
+        middle = HalvingConv(size)(nn.relu(fine))
+        coarse = HalvingConv(size)(nn.relu(jnp.pad(middle, [(0, 0), (0, 0), (0, 1), (0, 0)])))
+        coarse += Conv(size)(nn.relu(coarse))
+        summary = [middle.max((1, 2)), coarse.max((1, 2)), nn.relu(coarse).mean((1, 2))]
+        whole = nn.relu(nn.Dense(2 * size)(jnp.concatenate(summary, -1) / 2))
+        coarse += nn.Dense(size)(whole)[:, None, None]
+        coarse += Conv(size)(nn.relu(coarse))
+        middle += _doubled(coarse)[:, :, :-1]
+        middle += Conv(size)(nn.relu(middle))
+        to_fine = nn.Dense(fine.shape[-1], kernel_init=nn.initializers.zeros)
+        return _doubled(to_fine(nn.relu(middle)))
+
+
+def _doubled(features: Array) -> Array:
+    return features.repeat(2, 1).repeat(2, 2)
+
+
+class Logits(NamedTuple):
+    centres: Array  # [batch, HEIGHT, WIDTH]: that a pixel is a dot's centre.
+    # [batch, rows, columns]: that a cell of the frame, as `in_cells` cuts it, is on a structure.
+    structures: Array | None = None
+    calibration: Array | None = None  # From the logit at a peak to that of its being a dot.
+
+
+def in_cells(images: Array) -> Array:
+    """[batch, HEIGHT, WIDTH] as a reader with context cuts them: [batch, rows, columns, pixels]."""
+    return to_cells(padded(images, 2 * CELL), CELL)
 
 
 class ReadingNetwork(nn.Module):
     settings: ReaderSettings
 
     @nn.compact
-    def __call__(self, images: Array) -> Array:
-        """Logits that each pixel of [batch, HEIGHT, WIDTH] grey levels is a dot's centre.
+    def __call__(self, images: Array) -> Logits:
+        """Reads [batch, HEIGHT, WIDTH] grey levels.
 
         Each image is scaled to its own range, so its brightness and contrast do not matter.
         """
         images -= images.mean((1, 2), keepdims=True)
         # A high power follows the strongest features, however many or few dots there are.
         images /= ((images**8).mean((1, 2), keepdims=True) + 1e-24) ** (1 / 8) / 2
-        size = self.settings.features
-        features = Conv(size)(to_cells(padded(images, _CELL), _CELL))
-        for _ in range(self.settings.blocks):
+        size, context = self.settings.features, self.settings.context
+        features = Conv(size)(in_cells(images) if context else to_cells(padded(images, CELL), CELL))
+        for block in range(self.settings.blocks):
             features += Conv(size)(nn.relu(Conv(size)(nn.relu(features))))
-        return cropped(from_cells(nn.Dense(_CELL**2)(nn.relu(features)))) - 4
+            if context and block == 0:
+                features += Context(context)(features)
+        outputs = nn.Dense(CELL**2 + bool(context))(nn.relu(features))
+        centres = cropped(from_cells(outputs[..., : CELL**2])) - 4
+        if not context:
+            return Logits(centres)
+        calibration = self.param("calibration", lambda _: jnp.array([1.0, 0.0]))
+        return Logits(centres, outputs[..., -1], calibration)
 
 
 @dataclasses.dataclass(frozen=True)
 class Found:
-    dots: NDArray[np.float32]  # [dots, 3]: x, y and confidence.
-    confidence: float  # That every spot was judged rightly, those that were not counted included.
+    spots: NDArray[np.float32]  # [spots, 3]: x, y and the chance that it is a dot.
+    structures: Mask | None = None  # [height, width]: true on them, if the reader can tell.
+
+    @property
+    def dots(self) -> NDArray[np.float32]:
+        """The spots that are more likely dots than not."""
+        return self.spots[self.spots[:, 2] > 0.5]
+
+    @property
+    def confidence(self) -> float:
+        return all_right(self.spots[:, 2])
+
+
+def all_right(chances: NDArray[np.float32]) -> float:
+    """The chance that every spot was judged rightly, those that were not counted included."""
+    return float(np.maximum(chances, 1 - chances).prod())
 
 
 class Reader:
-    """Its variables' "data" has its dots' `radius`, and the `zoom` that its files were given."""
+    """Its variables' "data" has its dots' `radius`, and the `zoom` that its files were given.
+
+    It also has `outlines` if the reader has learnt to find structures.
+    """
 
     def __init__(self, settings: ReaderSettings, variables: Variables) -> None:
         self.variables = variables
         network = ReadingNetwork(settings)
-        self._chances = jax.jit(lambda variables, x: nn.sigmoid(network.bind(variables)(x)))
+
+        def chances(variables: Variables, frames: Array, outlines: bool = False) -> Array:
+            """[batch, maps, HEIGHT, WIDTH]: of a dot's centre, and if asked, of a structure."""
+            logits = network.bind(variables)(frames)
+            maps = [logits.centres]
+            if outlines and logits.structures is not None:
+                maps.append(cropped(logits.structures.repeat(CELL, 1).repeat(CELL, 2)))
+            return nn.sigmoid(jnp.stack(maps, 1))
+
+        self._chances = jax.jit(chances, static_argnames="outlines")
 
     @classmethod
     def load(cls, source: PathLike = SHIPPED) -> "Reader":
@@ -78,18 +154,28 @@ class Reader:
     def __call__(self, pictures: Iterable[Grey]) -> Iterator[Found]:
         """The dots in each [height, width] picture, with grey levels from 0 to 1."""
         variables = jax.device_put(self.variables)
+        outlines = "outlines" in variables["data"]
+        look = functools.partial(self._chances, variables, outlines=outlines)
+        calibration = np.asarray(self.variables["params"].get("calibration", (1, 0)), np.float32)
         for group in _groups(pictures):
             frames = [_at_least_a_frame(picture) for picture in group]
             covers = [windows(frame.shape, (HEIGHT, WIDTH), _MARGIN) for frame in frames]
             seen = [f[w.place] for f, cover in zip(frames, covers, strict=True) for w in cover]
-            results = iter(in_batches(lambda x: self._chances(variables, x), CHUNK, np.stack(seen)))
+            results = iter(in_batches(look, CHUNK, np.stack(seen)))
             for picture, frame, cover in zip(group, frames, covers, strict=True):
-                chances = np.zeros_like(frame)
+                maps = np.zeros((1 + outlines, *frame.shape), np.float32)
                 for place, kept in cover:
-                    chances[place][kept] = next(results)[kept]
-                spots = peaks(chances[: picture.shape[0], : picture.shape[1]], _DOUBTFUL)
-                sure = np.maximum(spots[:, 2], 1 - spots[:, 2]).prod()
-                yield Found(spots[spots[:, 2] > 0.5], float(sure))
+                    maps[:, *place][:, *kept] = next(results)[:, *kept]
+                maps = maps[:, : picture.shape[0], : picture.shape[1]]
+                spots = peaks(maps[0], DOUBTFUL)
+                spots[:, 2] = _calibrated(spots[:, 2], *calibration)
+                yield Found(spots, maps[1] > 0.5 if outlines else None)
+
+
+def _calibrated(heights: NDArray[np.float32], slope: float, shift: float) -> NDArray[np.float32]:
+    """Platt's scaling. A peak's height also holds the doubt about just where its centre is."""
+    odds_against = (1 / heights - 1) ** slope * np.exp(-shift)
+    return 1 / (1 + odds_against)
 
 
 def _groups(pictures: Iterable[Grey]) -> Iterator[list[Grey]]:
