@@ -15,6 +15,7 @@ from semai_jax.images.io import read_grey
 from semai_jax.origami import folders
 from semai_jax.origami.backgrounds import yolo_file
 from semai_jax.origami.composer import composed
+from semai_jax.origami.masks import find_masks, without_masks
 from semai_jax.origami.micrographs import (
     HEIGHT,
     MAX_IMAGES,
@@ -53,11 +54,13 @@ def open_source(path: str, dots: DotSettings, count: int, seed: int, positions: 
     labels = folders.read_labels(path) if path else None
     if labels:
         return from_labels(labels, dots, positions)
-    bases = list_pictures(path) if path else []
+    pictures = list_pictures(path) if path else []
+    masks = find_masks(pictures)
+    bases = without_masks(pictures, masks)
     if bases:
         logger.info("%s has no labels, so its pictures are bases to paste dots on", path)
-    images = on_the_host(composed(bases, dots, count, seed))
-    files = [*bases, *filter(None, map(yolo_file, bases))]
+    images = on_the_host(composed(bases, dots, count, seed, masks=masks))
+    files = [*bases, *filter(None, map(yolo_file, bases)), *masks.values()]
     digests = "".join(hashlib.sha256(file.read_bytes()).hexdigest() for file in files)
     return Source(images, _fingerprint(bases, f"composed{digests}"), dots.classes[:count].tolist())
 

@@ -70,7 +70,7 @@ class Audit:
 
 @dataclasses.dataclass(frozen=True)
 class Evaluation(Audit):
-    detector_accuracy: float | None  # `labels_right` for real images, whose labels are true.
+    detector_accuracy: float | None  # `labels_right` for the data, whose labels are true.
 
     def __str__(self) -> str:
         counts = ", ".join(f"{dots}: {n / self.images:.0%}" for dots, n in self.counts.items())
@@ -78,7 +78,7 @@ class Evaluation(Audit):
         return (
             f"Images         {self.images:,} generated, as a blob detector sees them\n"
             f"Dots           {counts}\n"
-            f"Labels         {right} (the detector gets {self.detector_accuracy:.1%} of real ones)"
+            f"Labels         {right} (the detector gets {self.detector_accuracy:.1%} on the data)"
         )
 
 
@@ -183,7 +183,7 @@ class Task:
     def pictures(self, variables: Variables) -> Mapping[str, Pixels]:
         self._model.variables = variables
         generated = self._model.images(30).head(30).pixels
-        return {"generated": sheet(generated, 10), "real": sheet(self._real.head(10).pixels, 10)}
+        return {"generated": sheet(generated, 10), "data": sheet(self._real.head(10).pixels, 10)}
 
     def evaluate(self, variables: Variables) -> Evaluation:
         self._model.variables = variables

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +16,9 @@ from semai_jax.errors import InputError
 from semai_jax.files import read_text
 from semai_jax.images.io import Grey, Mask
 from semai_jax.origami.artefacts import read_micrograph
+from semai_jax.origami.masks import read_mask
 from semai_jax.origami.micrographs import HEIGHT, WIDTH
+from semai_jax.origami.stain import film_level, without_stain
 
 logger = logging.getLogger(__name__)
 
@@ -24,6 +26,7 @@ MAX_ZOOM = 3  # Beyond it, a base's own pixels would be as large as dots.
 _LEVELS = (0.22, 0.78)  # Which leaves room for a dark or a bright dot anywhere.
 # In heavy grain, a region that covers so little of the frame is a particle or chance.
 _SPECK, _HEAVY_GRAIN = 0.2, 0.03
+_FRINGE = 8  # Pixels of faint stain beyond an outline.
 
 Box = NDArray[np.float64]  # YOLO's centre x, centre y, width and height, as shares of the picture.
 
@@ -31,27 +34,46 @@ Box = NDArray[np.float64]  # YOLO's centre x, centre y, width and height, as sha
 class Base(NamedTuple):
     file: Path
     levels: Grey  # [HEIGHT, WIDTH].
-    footprint: Mask
+    footprint: Mask  # The structure.
+    outline: Mask  # The structure with any stain that is pooled around it.
+
+    @property
+    def pool(self) -> Mask:
+        """The outline, out to where its stain fades away. A grid needs that much room."""
+        if (self.footprint == self.outline).all():
+            return self.outline
+        return np.asarray(ndimage.distance_transform_edt(~self.outline) <= _FRINGE)
 
 
-def read_bases(paths: Sequence[Path], boxes: bool) -> list[Base]:
-    """A base for each picture, or with `boxes`, for each box of those that have a YOLO file."""
+def read_bases(
+    paths: Sequence[Path], boxes: bool, masks: Mapping[Path, Path] | None = None
+) -> list[Base]:
+    """A base for each picture, or with `boxes`, for each box of those that have a YOLO file.
+
+    The structure of a picture in `masks` is the white of its mask.
+    """
     bases, unseen = [], []
     for path in paths:
-        picture = read_micrograph(path)
+        layers = [read_micrograph(path)]
+        if masks and path in masks:
+            layers.append(read_mask(masks[path], layers[0].shape).astype(np.float32))
         listing = yolo_file(path) if boxes else None
-        for crop, within in _boxed(picture, listing) if listing else [_whole(picture, path)]:
+        for (crop, *mask), within in _boxed(layers, listing) if listing else [_whole(layers, path)]:
             low, high = np.percentile(crop, [0.5, 99.5])
             if high - low < 1e-4:
                 raise InputError(f"{path} is blank, so it has no structure to put dots on")
             levels = np.interp(crop, (low, high), _LEVELS).astype(np.float32)
-            footprint = find_structure(levels, within)
+            if mask:
+                footprint = outline = (mask[0] > 0.5) & within
+            else:
+                outline = find_structure(levels, within)
+                footprint = without_stain(levels, outline)
             if (grain := _grain(levels)) > _HEAVY_GRAIN:
                 levels -= (levels - 0.5) * (1 - _HEAVY_GRAIN / grain)  # Or it would hide the dots.
-                if footprint.mean() < _SPECK:
-                    footprint = (_from_centre(levels.shape) < 0.7) & ~footprint
+                if outline.mean() < _SPECK and not mask:
+                    footprint = outline = (_from_centre(levels.shape) < 0.7) & ~outline
                     unseen.append(path)
-            bases.append(Base(path, levels, footprint))
+            bases.append(Base(path, levels, footprint, outline))
     if not bases:
         raise InputError("no base is left; pass --no-boxes to use the whole pictures")
     if unseen:
@@ -66,9 +88,7 @@ def read_bases(paths: Sequence[Path], boxes: bool) -> list[Base]:
 def find_structure(levels: Grey, within: Mask | bool = True) -> Mask:
     """The central region whose grey differs from the film's, with whatever it encloses."""
     smooth = ndimage.gaussian_filter(levels.astype(np.float32), 1.5)
-    rim = np.ones(levels.shape, bool)
-    rim[4:-4, 4:-4] = False
-    evidence = np.abs(smooth - np.median(smooth[rim]))
+    evidence = np.abs(smooth - film_level(smooth))
     # A few extreme pixels, such as a gold particle's, must not outweigh a wide, faint structure.
     evidence = ndimage.gaussian_filter(np.minimum(evidence, np.percentile(evidence, 97)), 1.5)
     found = ndimage.binary_fill_holes(evidence > threshold_otsu(evidence)) & within
@@ -87,26 +107,28 @@ def _grain(levels: Grey) -> float:
     return float(np.median(np.abs(levels - ndimage.gaussian_filter(levels, 4))))
 
 
-def _whole(picture: Grey, path: Path) -> tuple[Grey, bool]:
-    """As much of a picture as fills the frame, around its structure."""
-    picture = np.rot90(picture) if picture.shape[0] > picture.shape[1] else picture
-    height, width = picture.shape
+def _whole(layers: list[Grey], path: Path) -> tuple[list[Grey], bool]:
+    """As much of a picture, and of any mask, as fills the frame around its structure."""
+    if layers[0].shape[0] > layers[0].shape[1]:
+        layers = [np.rot90(layer) for layer in layers]
+    height, width = layers[0].shape
     zoom = max(HEIGHT / height, WIDTH / width)
     if zoom > MAX_ZOOM:
         raise InputError(
             f"{path} is too small for the dots: it is {width}x{height}, "
             f"and a base needs {WIDTH // MAX_ZOOM}x{HEIGHT // MAX_ZOOM} pixels"
         )
-    image = Image.fromarray(np.ascontiguousarray(picture))
-    structure = find_structure(np.asarray(image.resize((WIDTH, WIDTH), Image.Resampling.BILINEAR)))
+    images = [Image.fromarray(np.ascontiguousarray(layer)) for layer in layers]
+    small = np.asarray(images[-1].resize((WIDTH, WIDTH), Image.Resampling.BILINEAR))
+    structure = small > 0.5 if len(layers) > 1 else find_structure(small)
     y, x = ndimage.center_of_mass(structure) if structure.any() else (0, 0)
-    return _crop(image, x * width / WIDTH, y * height / WIDTH, zoom)[0], True
+    return _crop(images, x * width / WIDTH, y * height / WIDTH, zoom)[0], True
 
 
-def _boxed(picture: Grey, listing: Path) -> Iterator[tuple[Grey, Mask]]:
+def _boxed(layers: list[Grey], listing: Path) -> Iterator[tuple[list[Grey], Mask]]:
     """Each box with as much of its surroundings as fills the frame, and its place in that."""
-    height, width = picture.shape
-    image, boxes = Image.fromarray(picture), _read_boxes(listing)
+    height, width = layers[0].shape
+    images, boxes = [Image.fromarray(layer) for layer in layers], _read_boxes(listing)
     if not boxes:
         logger.warning("%s lists no boxes, so its picture is left out", listing)
     small = 0
@@ -115,10 +137,10 @@ def _boxed(picture: Grey, listing: Path) -> Iterator[tuple[Grey, Mask]]:
         if zoom > MAX_ZOOM:
             small += 1
             continue
-        crop, left, top = _crop(image, x, y, zoom)
+        crops, left, top = _crop(images, x, y, zoom)
         columns = np.abs(left + np.arange(WIDTH) / zoom - x) <= across / 2
         rows = np.abs(top + np.arange(HEIGHT) / zoom - y) <= down / 2
-        yield crop, rows[:, None] & columns
+        yield crops, rows[:, None] & columns
     need = f"a box needs {WIDTH // MAX_ZOOM} pixels across or {HEIGHT // MAX_ZOOM} down"
     if small and small == len(boxes):
         raise InputError(f"the boxes of {listing} are too small for the dots: {need}")
@@ -126,13 +148,16 @@ def _boxed(picture: Grey, listing: Path) -> Iterator[tuple[Grey, Mask]]:
         logger.warning("%d boxes of %s are left out: %s", small, listing, need)
 
 
-def _crop(image: Image.Image, x: float, y: float, zoom: float) -> tuple[Grey, float, float]:
+def _crop(
+    images: list[Image.Image], x: float, y: float, zoom: float
+) -> tuple[list[Grey], float, float]:
     """The frame as near to centred on a point as it can be, and its left and top."""
-    width, height = image.size
+    width, height = images[0].size
     across, down = min(WIDTH / zoom, width), min(HEIGHT / zoom, height)
     left, top = np.clip(x - across / 2, 0, width - across), np.clip(y - down / 2, 0, height - down)
     box = left, top, min(left + across, width), min(top + down, height)
-    return np.asarray(image.resize((WIDTH, HEIGHT), Image.Resampling.BICUBIC, box)), left, top
+    crops = [image.resize((WIDTH, HEIGHT), Image.Resampling.BICUBIC, box) for image in images]
+    return [np.asarray(crop) for crop in crops], left, top
 
 
 def yolo_file(picture: Path) -> Path | None:

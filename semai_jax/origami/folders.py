@@ -4,7 +4,7 @@ import collections
 import csv
 import dataclasses
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +19,7 @@ from semai_jax.files import PathLike, Paths, output_folder, read_text
 from semai_jax.images.datasets import list_pictures
 from semai_jax.images.io import Grey, read_header, resize
 from semai_jax.origami.artefacts import read_micrograph
+from semai_jax.origami.messages.tables import spell
 from semai_jax.origami.micrographs import (
     HEIGHT,
     MAX_DOTS,
@@ -27,10 +28,12 @@ from semai_jax.origami.micrographs import (
     DotSettings,
     ImageSet,
     Micrographs,
+    Mosaic,
 )
 from semai_jax.runtime import cores
 
 LABELS = "labels.csv"
+_CENTRE_X = "centre_x"  # Only the labels of whole fields have this column.
 _NUMBERED = re.compile(r"[0-9]{6}\.png")
 
 
@@ -39,13 +42,21 @@ class Written:
     folder: Path
     images: int
     dots: dict[int, int]  # How many images have each count. Empty if the counts are unknown.
+    structures: int | None = None  # In whole fields. `dots` then counts these, and not images.
 
     def __str__(self) -> str:
         dots = "no labels"
         if self.dots:
             fewest, most = min(self.dots), max(self.dots)
             dots = f"{most} dots" if fewest == most else f"{fewest} to {most} dots"
-        return f"{self.folder}  {self.images:,} images with {dots}, listed in {LABELS}"
+        held = "" if self.structures is None else f" of {self.structures:,} structures"
+        return f"{self.folder}  {self.images:,} images{held} with {dots}, listed in {LABELS}"
+
+
+class _Batch(NamedTuple):
+    pictures: Sequence[NDArray[np.uint8]]
+    labels: Micrographs  # Of each picture, or of each structure in a lone one.
+    more_columns: dict[str, list[str]]
 
 
 def write(images: ImageSet, out: PathLike, *, force: bool, inputs: Paths = ()) -> Written:
@@ -53,31 +64,54 @@ def write(images: ImageSet, out: PathLike, *, force: bool, inputs: Paths = ()) -
 
     `force` replaces a whole earlier set, since what was left of a larger one would have no labels.
     """
-    names = [f"{index:06d}.png" for index in range(images.count)]
+    batches = (_Batch(chunk.pixels, chunk, {}) for chunk in images)
+    return _write(batches, images.count, out, force, inputs)
+
+
+def write_fields(
+    fields: Iterable[Mosaic], count: int, out: PathLike, *, force: bool, inputs: Paths = ()
+) -> Written:
+    """Writes whole micrographs likewise, with a row of labels for each structure."""
+
+    def batch(field: Mosaic) -> _Batch:
+        x, y = ([f"{value:.2f}" for value in values] for values in field.centres.T)
+        return _Batch([field.pixels], field.structures, {_CENTRE_X: x, "centre_y": y})
+
+    written = _write(map(batch, fields), count, out, force, inputs)
+    return dataclasses.replace(written, structures=sum(written.dots.values()))
+
+
+def _write(
+    batches: Iterable[_Batch], count: int, out: PathLike, force: bool, inputs: Paths
+) -> Written:
+    names = [f"{index:06d}.png" for index in range(count)]
     left_over = _listed_in(Path(out, LABELS)).difference(names) if force else set()
     tally: collections.Counter[int] = collections.Counter()
     with (
         output_folder(out, [*names, *left_over, LABELS], force=force, inputs=inputs) as scratch,
         (scratch / LABELS).open("w", newline="") as file,
         ThreadPoolExecutor(cores()) as encoders,
-        tqdm.tqdm(total=images.count, unit="image", leave=False, disable=None) as bar,
+        tqdm.tqdm(total=count, unit="image", leave=False, disable=None) as bar,
     ):
         table = csv.writer(file, lineterminator="\n")
         saving: Iterable[None] = ()
-        for number, chunk in enumerate(images):
-            batch = names[number * images.chunk : (number + 1) * images.chunk]
-            columns = {"file": batch, **_columns(chunk)}
-            if number == 0:
+        done = 0
+        for pictures, labels, more_columns in batches:
+            batch = names[done : done + len(pictures)]
+            files = batch * (len(labels.counts) // len(batch))
+            columns = {"file": files, **_columns(labels), **more_columns}
+            if done == 0:
                 table.writerow(columns)
             table.writerows(zip(*columns.values(), strict=True))
             list(saving)  # The chunk before was being saved while this one was made.
-            saving = encoders.map(_save, [scratch / name for name in batch], chunk.pixels)
-            tally.update(chunk.counts[chunk.counts != UNKNOWN].tolist())
+            saving = encoders.map(_save, [scratch / name for name in batch], pictures)
+            tally.update(labels.counts[labels.counts != UNKNOWN].tolist())
+            done += len(batch)
             bar.update(len(batch))
         list(saving)
     for name in left_over:
         Path(out, name).unlink(missing_ok=True)
-    return Written(Path(out), images.count, dict(sorted(tally.items())))
+    return Written(Path(out), count, dict(sorted(tally.items())))
 
 
 def _save(path: Path, pixels: NDArray[np.uint8]) -> None:
@@ -93,6 +127,8 @@ def _listed_in(labels: Path) -> set[str]:
 
 def _columns(chunk: Micrographs) -> dict[str, list[str]]:
     columns = {"dots": ["" if count == UNKNOWN else str(count) for count in chunk.counts.tolist()]}
+    if chunk.classes is not None:
+        columns["class"] = list(map(str, chunk.classes.tolist()))
     if chunk.dots is not None:
         images = [[dot for dot in dots if dot[3]] for dots in chunk.dots.tolist()]
         for index, name in enumerate(("x", "y", "radius")):
@@ -100,8 +136,7 @@ def _columns(chunk: Micrographs) -> dict[str, list[str]]:
         polarities = {-1: "dark", 0: "", 1: "bright"}
         columns["polarity"] = [polarities[sign] for sign in np.sign(chunk.dots[..., 3].sum(1))]
     if chunk.bits is not None:
-        grids = np.where(chunk.bits, "1", "0").tolist()
-        columns["bits"] = [" ".join(map("".join, grid)) for grid in grids]
+        columns["bits"] = list(map(spell, chunk.bits))
     return columns
 
 
@@ -148,6 +183,8 @@ def _read_table(table: Path) -> list[Label]:
     separator = max(",;\t", key=lines[start].count)
     rows = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
     header = [name.strip().lower() for name in next(rows)]
+    if _CENTRE_X in header:
+        raise InputError(f"{table} labels whole fields, and training needs one structure an image")
     labels = []
     try:
         for fields in rows:

@@ -1,6 +1,7 @@
 """A trained generator, and writing what it draws."""
 
 import dataclasses
+import functools
 import logging
 
 import flax.linen as nn
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 
 from semai_jax.errors import InputError, require
 from semai_jax.files import PathLike
+from semai_jax.images.io import resize
 from semai_jax.origami import folders
 from semai_jax.origami.fields import between, coordinates, to_pixels
 from semai_jax.origami.gans import DcGenerator, GanSettings, ResidualGenerator
@@ -28,7 +30,9 @@ from semai_jax.origami.micrographs import (
     require_count_and_seed,
 )
 from semai_jax.origami.painter import Painter
-from semai_jax.origami.placement import place
+from semai_jax.origami.patterns import Patterns, dots_in, of_chunk, read_patterns
+from semai_jax.origami.placement import half_sides, is_narrow, place
+from semai_jax.origami.reader import Reader
 from semai_jax.training import checkpoints
 from semai_jax.training.config import from_json
 from semai_jax.training.task import Variables
@@ -45,6 +49,7 @@ def generate(
     out: PathLike,
     dots: int | tuple[int, int] | None = None,
     grid: tuple[int, int] | None = None,
+    patterns: PathLike | None = None,
     seed: int = 0,
     force: bool = False,
 ) -> folders.Written:
@@ -56,17 +61,34 @@ def generate(
       out: the folder to write in.
       dots: the number of dots, or its least and greatest; by default, every class of training.
       grid: the rows and columns of bit sites, for a layout generator; by default, as in training.
+      patterns: for a layout generator, a table whose `bits` column has the patterns to draw.
       seed: the same one gives the same images.
       force: overwrite an earlier set in `out`.
     """
     require_count_and_seed(count, seed)
+    drawn = read_patterns(patterns, grid, dots)
     generator = Generator.load(workdir)
-    images = generator.images(count, seed, dots, grid)
+    images = generator.images(count, seed, dots, grid, drawn)
     if not generator.conditional:
         logger.warning("%s takes no class, so the dots column is empty", generator.gan.kind)
     elif generator.gan.kind == "projgan":
-        logger.warning("the dots column is the class asked for; the image may show another")
-    return folders.write(images, out, force=force)
+        images = _counted(images, generator.dots)
+    return folders.write(images, out, force=force, inputs=[patterns] if patterns else [])
+
+
+def _counted(images: ImageSet, dots: DotSettings) -> ImageSet:
+    """An image may not show the class that was asked for, so the reader counts its dots."""
+    reader = Reader.load()
+    zoom = float(np.mean(DotSettings().radius) / np.mean(dots.radius))
+    height, width = round(zoom * HEIGHT), round(zoom * WIDTH)
+
+    def make(number: int) -> Micrographs:
+        chunk = images.make(number)
+        pictures = (resize(pixels / np.float32(255), height, width) for pixels in chunk.pixels)
+        counts = np.array([len(found.dots) for found in reader(pictures)], np.int32)
+        return chunk._replace(counts=counts, classes=chunk.counts)
+
+    return dataclasses.replace(images, make=make)
 
 
 def make_network(gan: GanSettings, dots: DotSettings) -> nn.Module:
@@ -89,7 +111,7 @@ class Generator:
         self.gan, self.dots, self.variables = gan, dots, variables
         self.conditional = gan.kind in ("projgan", "layout")
         self._network = make_network(gan, dots)
-        self._draw = jax.jit(self._draw_chunk, static_argnames="grid")
+        self._draw = jax.jit(self._draw_chunk, static_argnames=("grid", "slots", "narrow"))
 
     @classmethod
     def load(cls, source: PathLike = SHIPPED) -> "Generator":
@@ -106,18 +128,28 @@ class Generator:
         seed: int = 0,
         dots: int | tuple[int, int] | None = None,
         grid: tuple[int, ...] | None = None,
+        patterns: Patterns | None = None,
     ) -> ImageSet:
         """`count` images, drawn as they are asked for. The arguments are those of `generate`."""
         require_count_and_seed(count, seed)
-        classes = self._classes(dots)
+        if patterns is None:
+            classes = self._classes(dots)
+        else:
+            require(self.gan.kind == "layout", f"{self.gan.kind} takes no patterns")
+            classes, grid = dots_in(patterns), patterns.shape[1:]
         require(not grid or self.gan.kind == "layout", f"{self.gan.kind} takes no grid")
         grid = tuple(grid or self.dots.grid)
         asked = dataclasses.replace(self.dots, fewest=0, most=int(classes.max()), grid=grid)
         asked.validate()
         variables = self.variables
+        placing = {}
+        if self.gan.kind == "layout":
+            footprints = variables["data"]["footprints"]
+            placing = {"slots": asked.most, "narrow": not grid and _any_narrow(footprints, asked)}
 
         def attempt(counts: NDArray[np.int32], number: int, turn: int) -> Micrographs:
-            return self._draw(variables, np.array([seed, number, turn], np.uint32), counts, grid)
+            seeds = np.array([seed, number, turn], np.uint32)
+            return self._draw(variables, seeds, counts, grid, of_chunk(patterns, number), **placing)
 
         return by_class(attempt, classes, count, asked)
 
@@ -134,7 +166,14 @@ class Generator:
         return known[(fewest <= known) & (known <= most)]
 
     def _draw_chunk(
-        self, variables: Variables, seeds: Array, counts: Array, grid: tuple[int, ...]
+        self,
+        variables: Variables,
+        seeds: Array,
+        counts: Array,
+        grid: tuple[int, ...],
+        patterns: Array | None = None,
+        slots: int = 0,
+        narrow: bool = False,
     ) -> Micrographs:
         key = jax.random.fold_in(jax.random.fold_in(jax.random.key(seeds[0]), seeds[1]), seeds[2])
         for_latents, for_layouts, for_grain = jax.random.split(key, 3)
@@ -144,30 +183,51 @@ class Generator:
             pixels = to_pixels(network(latents, counts - self.dots.fewest, train=False))
             return Micrographs(pixels, counts if self.conditional else jnp.full(CHUNK, UNKNOWN))
         settings = dataclasses.replace(self.dots, grid=grid)
-        layouts = jax.vmap(lambda key, count: _layout(key, variables["data"], count, settings))(
-            jax.random.split(for_layouts, CHUNK), counts
-        )
+        layout = functools.partial(_layout, variables["data"], settings, slots, narrow)
+        layouts = jax.vmap(layout)(jax.random.split(for_layouts, CHUNK), counts, patterns)
         return layouts._replace(pixels=to_pixels(network.paint(layouts, latents, for_grain)))
 
 
-def _layout(key: Array, data: Variables, count: Array, settings: DotSettings) -> Micrographs:
+def _any_narrow(footprints: NDArray[np.uint8], settings: DotSettings) -> bool:
+    return bool(jax.jit(jax.vmap(lambda each: is_narrow(each, settings)))(footprints).any())
+
+
+def _layout(
+    data: Variables,
+    settings: DotSettings,
+    slots: int,
+    narrow: bool,
+    key: Array,
+    count: Array,
+    pattern: Array | None,
+) -> Micrographs:
     """New dots, on a training footprint that is mirrored, turned, stretched and moved."""
     for_choices, for_places = jax.random.split(key)
     footprints, looks = data["footprints"], data["looks"]
     ranges = (0, len(footprints)), (0, len(looks)), (-4, 4), (-3, 3), (-0.08, 0.08), *[(-1, 1)] * 2
     shape, look, shift_x, shift_y, angle, *leans = between(for_choices, *ranges)
     scale_x, scale_y = (jnp.where(lean < 0, -0.95, 0.95) + lean / 10 for lean in leans)
+    chosen = footprints[shape.astype(int)].astype(jnp.float32)
     x, y = coordinates()
+    if settings.grid:  # A footprint grows until it has room for the grid.
+        length, width = half_sides(settings)
+        scale_x *= jnp.minimum(_half_side(chosen, x) / length / jnp.abs(scale_x), 1)
+        scale_y *= jnp.minimum(_half_side(chosen, y) / width / jnp.abs(scale_y), 1)
     x, y = (x - WIDTH / 2 + shift_x) * scale_x, (y - HEIGHT / 2 + shift_y) * scale_y
     source = [y - angle * x + HEIGHT / 2, x + angle * y + WIDTH / 2]
-    chosen = footprints[shape.astype(int)].astype(jnp.float32)
     footprint = jax.scipy.ndimage.map_coordinates(chosen, source, 1, mode="nearest") > 0.5
 
-    slots = looks.shape[1]
-    placed = place(for_places, footprint, count, slots, settings)
-    radii, contrasts = looks[look.astype(int)].T
+    slots = max(slots, looks.shape[1])
+    placed = place(for_places, footprint, count, slots, settings, pattern=pattern, narrow=narrow)
+    radii, contrasts = jnp.resize(looks[look.astype(int)], (slots, 2)).T
     dots = jnp.column_stack([placed.centres, radii, contrasts * placed.filled])
     return Micrographs(None, placed.filled.sum(), dots, footprint, placed.bits)
+
+
+def _half_side(footprint: Array, places: Array) -> Array:
+    """That of a rectangle with the same spread along an axis."""
+    weights = footprint / jnp.maximum(footprint.sum(), 1)
+    return jnp.sqrt(3 * (weights * (places - (weights * places).sum()) ** 2).sum())
 
 
 def describe_data(sample: Micrographs) -> Variables:

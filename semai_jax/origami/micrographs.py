@@ -88,6 +88,7 @@ class Micrographs(NamedTuple):
     dots: Any = None
     footprints: Any = None  # [HEIGHT, WIDTH], true on the structure.
     bits: Any = None  # [rows, columns], true where a site has a dot.
+    classes: Any = None  # The count that a GAN was asked for, which its image may not show.
 
     def take(self, index: Any) -> "Micrographs":
         return jax.tree.map(lambda array: array[index], self)
@@ -95,6 +96,14 @@ class Micrographs(NamedTuple):
     @staticmethod
     def join(parts: list["Micrographs"]) -> "Micrographs":
         return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
+
+
+class Mosaic(NamedTuple):
+    """A whole micrograph."""
+
+    pixels: NDArray[np.uint8]
+    structures: Micrographs  # The labels of each, in the whole picture's pixels.
+    centres: NDArray[np.float64]  # [structures, 2]: x and y.
 
 
 @dataclasses.dataclass(frozen=True)

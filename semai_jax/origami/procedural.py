@@ -24,10 +24,13 @@ _RANGES = {
 _HELIX_PITCH = 5
 
 
-def draw_base(key: Array) -> tuple[Array, Array]:
-    """A new base: its [HEIGHT, WIDTH] grey levels from 0 to 1, and its footprint."""
+def draw_base(key: Array, least: tuple[float, float] = (0, 0)) -> tuple[Array, Array]:
+    """A new base: its [HEIGHT, WIDTH] grey levels from 0 to 1, and its footprint.
+
+    The tile's half length and half width are at `least` these.
+    """
     choices, *keys = jax.random.split(key, 4)
-    the = dict(zip(_RANGES, between(choices, *_RANGES.values()), strict=True))
+    the = dict(zip(_RANGES, between(choices, *_ranges(least).values()), strict=True))
     x, y = coordinates()
     x, y, cos, sin = x - the["x"], y - the["y"], jnp.cos(the["angle"]), jnp.sin(the["angle"])
     along, across = x * cos + y * sin, y * cos - x * sin
@@ -45,3 +48,20 @@ def draw_base(key: Array) -> tuple[Array, Array]:
     levels = the["film"] + covered * (the["tile"] + helices - seam) - (1 - covered) * halo
     grain = the["grain"] * random_field(keys[2], the["grain_size"], step=1)
     return levels - 0.012 * uneven + grain, outside < 0
+
+
+def _ranges(least: tuple[float, float]) -> dict[str, tuple[float, float]]:
+    """A larger tile is moved and turned less, so that it stays in the frame."""
+    ranges: dict[str, tuple[float, float]] = dict(_RANGES)
+    play = 1.0
+    for name, half, side in zip(("half_length", "half_width"), least, (WIDTH, HEIGHT), strict=True):
+        low, high = ranges[name]
+        if half > low:
+            ranges[name] = half, max(high, half + 2)
+            play = min(play, max(0, (side / 2 - 8 - half) / (side / 2 - 8 - low)))
+    if play < 1:
+        for name in "x", "y", "angle":
+            low, high = ranges[name]
+            trim = (1 - play) * (high - low) / 2
+            ranges[name] = low + trim, high - trim
+    return ranges

@@ -1,5 +1,7 @@
 """Training the origami models."""
 
+import csv
+
 import jax
 import numpy as np
 import pytest
@@ -45,7 +47,13 @@ def test_each_gan_trains_on_a_labelled_folder_and_generates(kind, labelled, tmp_
 
     written = origami.generate(tmp_path / "run", count=6, out=tmp_path / "set")
     if kind in ("projgan", "layout"):
-        assert written.dots == {2: 2, 3: 2, 4: 2}  # Only the classes that it has seen.
+        with (tmp_path / "set/labels.csv").open() as file:
+            rows = list(csv.DictReader(file))
+        asked = [row["class" if kind == "projgan" else "dots"] for row in rows]
+        assert asked == list("234234")  # Only the classes that it has seen.
+        if kind == "projgan":
+            found = [image.dots for image in origami.read(tmp_path / "set").images]
+            assert [int(row["dots"]) for row in rows] == found
         assert (folders.read_labels(tmp_path / "set")[0].circles is None) == (kind == "projgan")
     else:
         assert written.dots == {} and evaluation.labels_right is None
