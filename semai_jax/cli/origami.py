@@ -26,6 +26,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action=argparse.BooleanOptionalAction,
         help="crop by the YOLO boxes in NAME.txt, where there is one (the default)",
     )
+    compose.add_argument(
+        "--mask", metavar="PATH", help="white where dots may go; for several bases, a folder"
+    )
+    compose.add_argument(
+        "--with-stain", action="store_true", help="let dots lie on the stain around a structure"
+    )
+    compose.add_argument(
+        "--field", type=int, metavar="N", help="put N structures in each image, at random angles"
+    )
 
     generate = action("generate", "Draw images from a generator, and write PNGs and labels.csv.")
     generate.add_argument("workdir", nargs="?", help="a trained GAN; the shipped one if none")
@@ -37,8 +46,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     score.add_argument("--weights", metavar="MODEL", help="Inception-v3's hub name, or a folder")
     score.add_argument("--dtype", choices=["bfloat16", "float32"], help="of Inception's products")
 
-    read = action("read", "Find and count the dots in micrographs. The report is always JSON.")
+    read = action("read", "Find structures in micrographs and read their dots, as JSON.")
     read.add_argument("images", nargs="+", metavar="DIR", help="folders, or pictures")
+    read.add_argument(
+        "--grid", type=_pair("x", "3x4"), metavar="ROWSxCOLUMNS", help="fit these sites to each"
+    )
     read.add_argument("--weights", metavar="WORKDIR", help="a reader of your own")
     read.add_argument(
         "--radius", type=float, metavar="PIXELS", help="of your dots, if not 2.5 to 4"
@@ -87,6 +99,9 @@ def _add_set_options(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--grid", type=_pair("x", "3x4"), metavar="ROWSxCOLUMNS", help="put dots on bit sites"
+    )
+    parser.add_argument(
+        "--patterns", metavar="TABLE", help="draw the patterns in its bits column, in turn"
     )
     parser.add_argument("--seed", type=int, metavar="N", help="the same one gives the same images")
     add_force(parser)
