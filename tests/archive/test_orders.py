@@ -95,6 +95,14 @@ def test_the_tubes_page_has_every_primer_and_keeps_names_as_text(semai):
     assert "must end in .html" in semai("inspect order.fasta --out tube.pdf", 2)
 
 
+def test_the_note_is_shown_and_stays_text(semai):
+    semai_jax.store("data.bin", "noted.csv", note=f"Box 12\n{HOSTILE}")
+    assert f"Note         {HOSTILE}" in semai("inspect noted.csv --out tube.html")
+    page = Page("tube.html")
+    assert f"Box 12\n{HOSTILE}" in page.texts and "script" not in page.tags
+    assert "GCTTGTGGATTGACACCAAC" in page.texts  # The usual reverse primer, as it is ordered.
+
+
 @pytest.mark.parametrize(("wanted", "index"), [("album/", 0), ("2", 1), ("1", 2)])
 def test_a_pcr_amplifies_one_group_and_carries_a_little_over(semai, pools, wanted, index):
     options = "--coverage 30 --error-rate 0 --carry-over 0.1 --json"
