@@ -55,7 +55,7 @@ def decode(readouts: NDArray) -> Decoded:
     for groups in _groupings(readouts, random):
         rates = rates or groups.rates
         guesses = guess(groups)
-        for seal, is_sure in find_seals(groups, _SEALS):
+        for seal, is_sure in find_seals(guesses, readouts.shape[1:], _SEALS):
             known = messages.get(seal)
             if known and known.frame:
                 continue

@@ -17,7 +17,7 @@ _CONVINCING_COPIES = 4  # A group of this size is no more likely to be junk than
 
 
 class Guesses(NamedTuple):
-    """Patterns that the groups may be, each in every orientation."""
+    """Patterns that the groups may be. Each takes consecutive rows, one for each orientation."""
 
     patterns: Bits  # [count, sites]
     groups: Indices

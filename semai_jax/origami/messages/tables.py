@@ -26,6 +26,7 @@ MAX_ROWS = 100_000
 _MAX_BYTES = 1 << 28
 _SAMPLED_ROWS = 200
 _SEPARATORS = "\t;,|\x1f"  # No table has the last, so it leaves each line whole.
+_COMMENT = re.compile(r"#+(\s|$)")
 _SPELT = re.compile(r"[01?]+")
 _SITE_VALUES = {"0": 0.0, "1": 1.0, "?": 0.5}
 _BETWEEN_SITES = re.compile(r"""[\s,;/|'"=\[\]()]+""")
@@ -49,7 +50,7 @@ def read_table(path: PathLike, grid: Grid | None = None, *, skip_bad: bool = Fal
     Args:
       path: text, gzip or a workbook, or "-" for standard input.
       grid: by default, as the first row of the `bits` column is spelt.
-      skip_bad: pass over misspelt rows with a notice, while they are the minority.
+      skip_bad: pass over misspelt rows with a notice.
     """
     # Those modules load numba, which a command that reads no table should not wait for.
     from semai_jax.pool.reads.sources import name_of, text_lines
@@ -99,40 +100,28 @@ def _headed(lines: list[str]) -> _Columns | None:
 
 def _unheaded(name: str, lines: list[str], grid: Grid) -> _Columns | None:
     """The one column that holds grids, or else as many columns of probabilities as sites."""
+    options = []
     for separator in _SEPARATORS:
         rows = _sample(lines, separator)
-        found = [
-            (number, index)
-            for number, row in enumerate(rows)
-            for index, cell in enumerate(row)
-            if _parse(cell, grid) is not None
-        ]
-        indices = sorted({index for _, index in found})
-        if len(indices) > 1:
-            raise InputError(f"{name} has several columns of sites; name the right one {COLUMN}")
-        if found:
-            return _Columns(separator, indices, found[0][0])
-        if columns := _site_columns(rows, separator, grid):
-            return columns
-    return None
-
-
-def _site_columns(rows: list[list[str]], separator: str, grid: Grid) -> _Columns | None:
-    sites = grid[0] * grid[1]
-    fitting = [{i for i, cell in enumerate(row) if _parse(cell, (1, 1))} for row in rows]
-    numbers = [number for number, indices in enumerate(fitting) if len(indices) >= sites]
-    tally = collections.Counter(index for number in numbers for index in fitting[number])
-    indices = sorted(index for index, count in tally.items() if count == len(numbers))
-    return _Columns(separator, indices, numbers[0]) if len(indices) == sites else None
+        for shape, width in (grid, 1), ((1, 1), grid[0] * grid[1]):
+            fitting = [[i for i, cell in enumerate(row) if _parse(cell, shape)] for row in rows]
+            numbers = [number for number, indices in enumerate(fitting) if len(indices) >= width]
+            tally = collections.Counter(index for number in numbers for index in fitting[number])
+            indices = sorted(index for index, count in tally.items() if count > len(numbers) / 2)
+            if width == 1 and len(indices) > 1:
+                raise InputError(f"{name} has several columns of sites; name one of them {COLUMN}")
+            if len(indices) == width:
+                options.append((len(numbers), _Columns(separator, indices, numbers[0])))
+    return max(options, key=lambda option: option[0])[1] if options else None
 
 
 def _cells(name: str, lines: Iterable[str], columns: _Columns) -> Iterator[tuple[int, str]]:
-    """Each row's line and sites. Rows with no digit there are blanks, notes or headings."""
+    """Each row's line and sites. Comments, repeated headings and empty cells are passed over."""
     rows = csv.reader(lines, delimiter=columns.separator, skipinitialspace=True)
     try:
         for row in itertools.islice(rows, columns.first_row, None):
             text = " ".join(row[index] for index in columns.indices if index < len(row))
-            if re.search(r"\d", text) and not row[0].startswith("#"):
+            if text.strip().lower() not in ("", COLUMN) and not _COMMENT.match(row[0]):
                 yield rows.line_num, text
     except csv.Error as error:
         raise InputError(f"{name}, line {rows.line_num}: {error}") from None
@@ -150,7 +139,7 @@ def _from_cells(
         else:
             good.append(np.array(values, np.float32))
         refuse_too_many(name, len(good) + bad)
-    if bad > (len(good) if skip_bad else 0):
+    if bad and not (skip_bad and good):
         raise InputError(f"{name}, {complaint}")
     if not (good and grid):
         raise InputError(f"{name} has no rows of sites")
