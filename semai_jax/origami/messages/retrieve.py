@@ -8,6 +8,7 @@ import numpy as np
 
 from semai_jax.errors import InputError, require
 from semai_jax.files import PathLike, Paths, as_paths, output_file, refuse_overwrite
+from semai_jax.images.datasets import SUFFIXES, expand_pictures
 from semai_jax.origami.messages import format
 from semai_jax.origami.messages.decoding import Message, decode
 from semai_jax.origami.messages.orientations import Grid
@@ -54,23 +55,39 @@ class Retrieved:
 
 
 def retrieve(
-    readouts: Paths, *, grid: Grid, out: PathLike, only: str | None = None, force: bool = False
+    readouts: Paths,
+    *,
+    grid: Grid,
+    out: PathLike,
+    only: str | None = None,
+    weights: PathLike | None = None,
+    radius: float | None = None,
+    force: bool = False,
 ) -> Retrieved:
-    """Gets a file back from read-outs of its origami. It is written only if its check passes.
+    """Gets a file back from its origami. It is written only if its check passes.
 
     Args:
-      readouts: tables with a `bits` column.
+      readouts: micrographs, folders of them, tables with a `bits` column, or the JSON of `read`.
+        In a folder, only the pictures count.
       grid: the rows and columns of sites on an origami.
       out: the file to write, or "-" for standard output.
       only: the id of the message to write; by default, the one with the most read-outs.
+      weights: for pictures, a reader of your own.
+      radius: for pictures, that of a typical dot in pixels, as for `read`.
       force: overwrite `out`.
     """
     grid = (grid[0], grid[1])
     format.layouts(grid)  # This refuses a grid that holds no message, before any slow work.
     paths = as_paths(readouts)
     require(paths, "name the pictures or tables to read")
-    refuse_overwrite(out, force=force, inputs=paths)
-    sites = _gather(paths, grid)
+    tables = [path for path in paths if not (path.is_dir() or path.suffix.lower() in SUFFIXES)]
+    pictures = expand_pictures(sorted(set(paths).difference(tables)))
+    refuse_overwrite(out, force=force, inputs=[*tables, *pictures])
+    sites = _from_tables(tables, grid)
+    if pictures:
+        from semai_jax.origami.counting import read_sites  # Tables do without JAX.
+
+        sites = np.concatenate([sites, read_sites(pictures, grid, weights=weights, radius=radius)])
     messages, rates, _ = decode(sites)
     wanted = [one for one in messages if only is None or _id(one) == only.strip().lower()]
     frame = wanted[0].frame if wanted else None
@@ -87,7 +104,7 @@ def retrieve(
             _log.warning("message %s is here too; --only %s writes it", _id(other), _id(other))
     return Retrieved(
         complete=frame is not None,
-        lacks=None if frame else _lack(messages, only, len(sites), grid),
+        lacks=None if frame else _lack(messages, only, grid),
         out=str(out),
         id=frame.id if frame else None,
         bytes=len(frame.content) if frame else None,
@@ -98,8 +115,8 @@ def retrieve(
     )
 
 
-def _gather(paths: list[Path], grid: Grid) -> Sites:
-    pieces = []
+def _from_tables(paths: list[Path], grid: Grid) -> Sites:
+    pieces = [np.zeros((0, *grid), np.float32)]
     for path in paths:
         pieces.append(read_table(path, grid, skip_bad=True))
         refuse_too_many("the input", sum(map(len, pieces)))
@@ -110,11 +127,11 @@ def _id(message: Message) -> str | None:
     return message.frame.id if message.frame else None
 
 
-def _lack(messages: list[Message], only: str | None, readouts: int, grid: Grid) -> str:
+def _lack(messages: list[Message], only: str | None, grid: Grid) -> str:
     if not messages:
         return (
-            f"too few patterns are legible to tell even a message's size (read-outs: {readouts:,}"
-            f"); read more origami, and check that they have {grid[0]}x{grid[1]} sites"
+            "too few patterns are legible to tell even the message's size; read more origami, "
+            f"and check that they have {grid[0]}x{grid[1]} sites"
         )
     incomplete = [message for message in messages if not message.frame]
     if not incomplete:

@@ -159,7 +159,7 @@ def _groups(text: str) -> list[str]:
 
 def _spelt_grid(place: str, text: str) -> Grid:
     groups = _groups(text)
-    if len(groups) < 2 or not all(map(_SPELT.fullmatch, groups)):
+    if len(groups) < 2 or len(groups[0]) < 2 or not all(map(_SPELT.fullmatch, groups)):
         raise InputError(f"{place}: the sites are not spelt in rows, so give --grid")
     return len(groups), len(groups[0])
 

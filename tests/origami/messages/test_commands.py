@@ -87,3 +87,14 @@ def test_bad_input_gets_one_line_and_changes_nothing(command, code, complaint, r
     result, _, error = run(f"origami {command}")
     assert result == code and complaint in error and error.count("\n") == 1
     assert {path.name: path.read_bytes() for path in Path().iterdir()} == {"note.txt": MESSAGE}
+
+
+def test_a_file_returns_through_a_micrograph_and_through_its_reading(run):
+    Path("note.txt").write_bytes(b"In a field.")
+    run("origami store note.txt --grid 4x6 --out patterns.csv")
+    assert run("origami compose --patterns patterns.csv --field 48 --count 1 --out field")[0] == 0
+    Path("field/labels.csv").unlink()
+    Path("read.json").write_text(run("origami read field --grid 4x6")[1])
+    for source in "field", "read.json":
+        assert run(f"origami retrieve {source} --grid 4x6 --out {source}.txt")[0] == 0
+        assert Path(f"{source}.txt").read_bytes() == b"In a field."
