@@ -1,5 +1,6 @@
 """Tables of patterns or read-outs, as we, other software and spreadsheets save them."""
 
+import bisect
 import collections
 import contextlib
 import csv
@@ -24,7 +25,7 @@ Sites = NDArray[np.float32]  # For each site, the probability that it shows a do
 COLUMN = "bits"
 MAX_ROWS = 100_000
 _MAX_BYTES = 1 << 28
-_SAMPLED_ROWS = 200
+_SAMPLED_ROWS, _SAMPLED_CHARACTERS = 200, 1 << 18
 _SEPARATORS = "\t;,|\x1f"  # No table has the last, so it leaves each line whole.
 _COMMENT = re.compile(r"#+(\s|$)")
 _SPELT = re.compile(r"[01?]+")
@@ -79,8 +80,9 @@ def _decoded(name: str, lines: Iterable[bytes]) -> Iterator[str]:
 
 
 def _sample(lines: list[str], separator: str) -> list[list[str]]:
+    fitting = bisect.bisect(list(itertools.accumulate(map(len, lines))), _SAMPLED_CHARACTERS)
     with contextlib.suppress(csv.Error):
-        return list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+        return list(csv.reader(lines[:fitting], delimiter=separator, skipinitialspace=True))
     return []
 
 
