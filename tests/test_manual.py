@@ -31,6 +31,26 @@ def test_the_readmes_round_trip_and_python_example(photograph, tmp_path, monkeyp
     assert names["back"].complete and psnr(names["photo"], names["decoded"]) > 22
 
 
+def test_the_guides_commands_bring_one_photo_back(photograph, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    for folder in ("album/wedding", "album/letters"):
+        Path(folder).mkdir(parents=True)
+    Image.fromarray(photograph[:200, 100:340]).save("album/wedding/cake.jpg")
+    Image.fromarray(photograph[100:]).save("album/wedding/dance.jpg")
+    Path("album/letters/1962.txt").write_text(README)
+    commands = re.findall(r"^semai (.*)", (ROOT / "docs/guide.md").read_text(), re.M)
+    assert {"store", "plan", "check", "retrieve"} <= {command.split()[0] for command in commands}
+    for command in commands:
+        line, _, redirected = command.partition(" > ")
+        assert main(shlex.split(line)) == 0, command
+        printed = capsys.readouterr().out
+        if redirected:
+            Path(redirected).write_text(printed)
+    assert list(Path("back").rglob("*.*")) == [Path("back/wedding/cake.jpg")]
+    assert Path("back/wedding/cake.jpg").read_bytes() == Path("album/wedding/cake.jpg").read_bytes()
+    assert "Box 12" in Path("tube.html").read_text() and Path("run.html").exists()
+
+
 def options(parser):
     for action in parser._actions:
         if isinstance(action, argparse._SubParsersAction):
