@@ -1,16 +1,13 @@
 """Sequencing reads -> files."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Sequence
-
-from tqdm import tqdm
+from collections.abc import Sequence
 
 from semai_jax.archive import learned
 from semai_jax.archive.choosing import choose
 from semai_jax.archive.contents import note_of
 from semai_jax.archive.patterns import Patterns, as_patterns
 from semai_jax.archive.unpacking import RetrievedFile, Unpacker, survey
-from semai_jax.dna.ragged import Reads
 from semai_jax.errors import InputError, require
 from semai_jax.files import PathLike, Paths, as_paths
 from semai_jax.pool.decoding.causes import Cause
@@ -19,7 +16,7 @@ from semai_jax.pool.decoding.report import PoolReport
 from semai_jax.pool.decoding.run import decode_run
 from semai_jax.pool.decoding.traces import Trace, mention
 from semai_jax.pool.primers import DEFAULT, PrimersLike, all_primers
-from semai_jax.pool.reads import RunTally, read_batches
+from semai_jax.pool.reads import RunTally, read_batches, with_progress
 
 
 @dataclasses.dataclass(frozen=True)
@@ -100,7 +97,7 @@ def retrieve(
     require(list or out is not None, "give --out DIR, or --list to see what the reads hold")
     unpacker = None if list or out is None else Unpacker(out, model, avif, reads, force)
     tally = RunTally()
-    run = decode_run(_with_progress(read_batches(reads, tally)), hints, tally)
+    run = decode_run(with_progress(read_batches(reads, tally)), hints, tally)
     decoded = run.decoded
     if not decoded.pools:
         raise InputError(
@@ -125,10 +122,3 @@ def retrieve(
         complete=all_whole and bool(wanted or not decoded.unreadable),
         cause=run.cause,
     )
-
-
-def _with_progress(batches: Iterable[Reads]) -> Iterator[Reads]:
-    with tqdm(unit=" reads", unit_scale=True, delay=2, leave=False, disable=None) as progress:
-        for batch in batches:
-            progress.update(len(batch))
-            yield batch

@@ -20,7 +20,7 @@ from semai_jax.pool.format.blocks import Block, blocks_of, to_symbols
 from semai_jax.pool.format.description import pool_id, pool_name
 from semai_jax.pool.primers import DEFAULT, Primers
 from semai_jax.pool.writing import screen
-from semai_jax.pool.writing.encode import _interleaved_rows
+from semai_jax.pool.writing.encode import interleaved_rows
 
 
 class _Block(NamedTuple):
@@ -101,7 +101,7 @@ def _solved_blocks(pool: DecodedPool) -> Iterator[tuple[Bases, Indices]]:
     for record, entry in zip(description.entries, pool.entries, strict=True):
         for place, part in zip(record.parts, entry.parts, strict=True):
             pieces[place.stream].append(part.data)
-    lines, done = _interleaved_rows(description), 0
+    lines, done = interleaved_rows(description), 0
     for parts, blocks in zip(pieces, blocks_of(pool.identity, description), strict=True):
         stream = blocks[0].stream
         data = b"".join(filter(None, parts)).ljust(stream.capacity, b"\0")

@@ -25,10 +25,14 @@ from semai_jax.pool.format import oligo, runlimit
 from semai_jax.pool.primers import DEFAULT, Primers
 from semai_jax.pool.simulation.library import Library, prepare
 from semai_jax.pool.simulation.plain import plain_reads
-from semai_jax.pool.simulation.profiles import Profile, reads_per_oligo
+from semai_jax.pool.simulation.profiles import PROFILES, Profile, reads_per_oligo
 from semai_jax.pool.trim import trim
 from semai_jax.pool.writing.encode import Pool, encode
 from semai_jax.pool.writing.plan import Entry, Layout, Part
+
+# The trials that `inspect` needs most often, so that it does not wait for the decoder to compile.
+# scripts/run_trials.py writes them, and a test holds them to today's decoder.
+SHIPPED = Path(__file__).with_name("trials.json")
 
 _DEPTHS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 19, 24, 32, 45, 64, 90)
 _DECAY_DEPTHS = (8, 12, 19, 32, 90)
@@ -61,12 +65,19 @@ def measure(length: int, profile: Profile) -> list[Outcome]:
 
     Lost oligos and foreign reads are left out.
     """
+    errors = _errors_of(profile)
+    for row in json.loads(SHIPPED.read_text()):
+        if (row["length"], _errors_of(PROFILES[row["profile"]])) == (length, errors):
+            return [Outcome(*outcome) for outcome in row["outcomes"]]
+    name = digest(_source_digest().encode(), repr((length, errors)).encode())
+    stored = Cache("trials").fetch(name, lambda: json.dumps(run_trial(length, errors)).encode())
+    return [Outcome(*outcome) for outcome in json.loads(stored)]
+
+
+def _errors_of(profile: Profile) -> Profile:
     # Unless strands break, an oligo's count of reads says all that the spread could.
     spread = profile.spread if profile.decay else 0
-    errors = dataclasses.replace(profile, coverage=1, spread=spread, dropout=0, usable_share=1)
-    name = digest(_source_digest().encode(), repr((length, errors)).encode())
-    stored = Cache("trials").fetch(name, lambda: json.dumps(_measure(length, errors)).encode())
-    return [Outcome(*outcome) for outcome in json.loads(stored)]
+    return dataclasses.replace(profile, coverage=1, spread=spread, dropout=0, usable_share=1)
 
 
 @functools.cache
@@ -79,9 +90,9 @@ def _source_digest() -> str:
     return digest(*(file.read_bytes() for file in files))
 
 
-def _measure(length: int, profile: Profile) -> list[Outcome]:
+def run_trial(length: int, profile: Profile) -> list[Outcome]:
     """Tries greater depths only if the likely ones leave some oligos unrecovered."""
-    rng = np.random.default_rng(0)
+    profile, rng = _errors_of(profile), np.random.default_rng(0)
     if profile.decay:
         return _try(length, profile, _DECAY_DEPTHS, rng)
     likely = max(6, 1.5 * reads_per_oligo(profile.error_rate, length))

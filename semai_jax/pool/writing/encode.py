@@ -63,7 +63,7 @@ def _write(description: Description, streams: list[bytes], layout: Layout) -> Po
     oligos = np.empty((description.oligos, layout.oligo_length), np.uint8)
     oligos[:, : len(left)], oligos[:, -len(right) :] = left, right
 
-    rows, done = _interleaved_rows(description), 0
+    rows, done = interleaved_rows(description), 0
     with tqdm(total=len(oligos), unit=" oligos", delay=2, leave=False, disable=None) as progress:
         for data, blocks in zip(
             [head, *streams[1:]], blocks_of(identity, description), strict=True
@@ -95,7 +95,7 @@ def _with_loose_strands(pool: Pool, entries: Sequence[Entry[Part]]) -> Pool:
     inserts = inserts[np.argsort(np.random.PCG64(0).random_raw(len(inserts)))]
     strands = np.repeat(pool.oligos[:1], len(inserts), 0)
     strands[:, len(pool.primers.left) : -len(pool.primers.right)] = inserts
-    rows, head = _interleaved_rows(pool.description), pool.description.streams[0].oligos
+    rows, head = interleaved_rows(pool.description), pool.description.streams[0].oligos
     heads = np.tile(pool.oligos[rows[:head]], (head_copies(entry.codec for entry in entries), 1))
     kinds = heads, pool.oligos[np.sort(rows[head:])], strands
     ranks = [np.arange(len(kind)) for kind in kinds]
@@ -105,7 +105,7 @@ def _with_loose_strands(pool: Pool, entries: Sequence[Entry[Part]]) -> Pool:
     return pool._replace(oligos=np.concatenate(kinds)[np.argsort(places, kind="stable")])
 
 
-def _interleaved_rows(description: Description) -> Indices:
+def interleaved_rows(description: Description) -> Indices:
     """Spreads each block over the order, so that a stretch or a pattern of it is a random loss.
 
     A block's k-th oligo lands somewhere in the k-th of its equal parts of the order. Were that the

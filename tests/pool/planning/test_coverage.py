@@ -1,3 +1,4 @@
+import json
 import math
 
 import numpy as np
@@ -7,7 +8,7 @@ from rapidfuzz.distance import Levenshtein
 from semai_jax.dna.ragged import Reads
 from semai_jax.pool.planning import coverage
 from semai_jax.pool.planning.coverage import COVERAGES, Forecast
-from semai_jax.pool.planning.trial import Outcome, measure
+from semai_jax.pool.planning.trial import SHIPPED, Outcome, measure, run_trial
 from semai_jax.pool.simulation.plain import plain_reads
 from semai_jax.pool.simulation.profiles import PROFILES
 from semai_jax.pool.simulation.sequencer import sequence
@@ -61,3 +62,15 @@ def test_plain_reads_have_the_errors_of_the_sequencers():
     assert edits(plain) == pytest.approx(edits(simulated.texts()), rel=0.04)
     flipped = [Levenshtein.distance(read, strands[1]) < 60 for read in plain]
     assert np.mean(flipped) == pytest.approx(0.5, abs=0.04)
+
+
+def test_the_shipped_trials_are_those_of_todays_decoder():
+    """If the decoder has changed, run scripts/run_trials.py."""
+    for row in json.loads(SHIPPED.read_text()):
+        profile = PROFILES[row["profile"]]
+        shipped, fresh = measure(row["length"], profile), run_trial(row["length"], profile)
+        assert list(map(list, shipped)) == row["outcomes"]
+        # Another NumPy may draw other reads, so each count may be off by its sampling error.
+        for old, new in zip(shipped, fresh, strict=False):
+            variance = old.recovered * (1 - old.recovered / old.tried)
+            assert abs(new.recovered - old.recovered) <= 4 + 4 * np.sqrt(2 * variance)
