@@ -32,23 +32,33 @@ def choose(decoded: Decoded, only: Sequence[Pattern], traces: Sequence[Trace] = 
     listed = [(pool, members(pool.description)) for pool in decoded.pools]
     everything = [member for _, own in listed for member in own]
     for pattern in only:
-        if not any(_picks(pattern, member) for member in everything):
+        if not any(_picks(pattern, pool, member) for pool, own in listed for member in own):
             faint = f"; {mention(traces)}" if traces else ""
             raise InputError(_unknown(pattern, everything, decoded) + faint)
 
     tops = collections.Counter(top for _, own in listed for top in _top_names(own))
+    groups = collections.Counter(_group(pool).casefold() for pool in decoded.pools)
     chosen: list[Held] = []
     for pool, own in listed:
         # The pools of a separate order were parts of one collection, and return as one.
-        is_clear = pool.description.label.group and all(tops[t] == 1 for t in _top_names(own))
-        folder = "" if len(listed) == 1 or is_clear else f"{pool.report.pool}/"
-        wanted = [m for m in own if not only or any(_picks(pattern, m) for pattern in only)]
+        group = _group(pool)
+        if len(listed) == 1 or (group and all(tops[top] == 1 for top in _top_names(own))):
+            folder = ""
+        else:
+            folder = f"{group if group and groups[group.casefold()] == 1 else pool.report.pool}/"
+        wanted = [m for m in own if not only or any(_picks(each, pool, m) for each in only)]
         chosen += _held(pool, wanted, folder)
     return chosen
 
 
-def _picks(pattern: Pattern, member: Member) -> bool:
+def _group(pool: DecodedPool) -> str:
+    return pool.description.label.group
+
+
+def _picks(pattern: Pattern, pool: DecodedPool, member: Member) -> bool:
     names = {member.name, member.returns_as}
+    if group := _group(pool):
+        names.add(f"{group}/{member.name}")
     return any(map(pattern.matches, names)) or pattern.text == PurePosixPath(member.name).stem
 
 

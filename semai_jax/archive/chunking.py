@@ -23,6 +23,7 @@ _SMALLEST_JPEG = 2**12  # Below this, the tables that small JPEGs share are wort
 _LONGEST_TRAILER = 2**16  # A camera's own data after a photo stays with it, up to this size.
 _LARGE_KIND = 2**18  # A kind of file with this many bytes is tried by itself.
 _FULL_CHUNK = 2**22  # Compressed bytes, or a few blocks: a lost block takes the rest of its chunk.
+_MOST_THREADS = 8  # Each may take 400 MB, for a large photo or for xz.
 _SAMPLE = 2**14
 _ANCHOR = 0xA7  # Any value would do: in dense data, it marks one place in 256.
 
@@ -71,7 +72,7 @@ def compress(pieces: Sequence[Piece]) -> list[Chunk]:
     apart = {piece.data for piece in alone}
     documents = [piece for piece in pieces if piece.data not in apart]
 
-    cores = runtime.cores()
+    cores = min(runtime.cores(), _MOST_THREADS)
     with ThreadPoolExecutor(cores) as threads:
         layouts = [
             [threads.submit(_solid, run) for run in layout] for layout in _layouts(documents)

@@ -16,6 +16,8 @@ from semai_jax.pool.trim import trim
 from semai_jax.pool.writing.encode import Pool, encode
 from semai_jax.pool.writing.plan import Entry, added_nucleotides, plan
 
+_PHOTO_OLIGOS = 10  # For a photo's headers and its coarsest layers, however few its pixels.
+
 
 class Filled(NamedTuple):
     group: Group
@@ -40,10 +42,17 @@ class Filler:
         if sum(map(_oligos, groups, exacts)) > oligos:  # The files come before their previews.
             exacts = [each._replace(stand_ins=[]) for each in exacts]
         pixels = [sum(photo.pixels for photo in group.photos) for group in groups]
-        least = list(map(_oligos, groups, exacts))
         # A lone pool's photo codec can tell how many oligos the pictures need too.
-        shares = [oligos] if pixels[0] and not pixels[1:] else share_oligos(oligos, least, pixels)
+        if len(groups) == 1 and pixels[0]:
+            return [self._pool(groups[0], exacts[0], oligos)]
+        shares = share_oligos(oligos, list(map(self._least, groups, exacts)), pixels)
         return list(map(self._pool, groups, exacts, shares))
+
+    def _least(self, group: Group, kept: exact.Exact) -> int:
+        """The oligos that a pool gets before the rest are shared out."""
+        if group.photos and (self.recipe.psnr or (self.model and not self.model.is_direct)):
+            return len(self._pool(group, kept, None).pool.oligos)
+        return _oligos(group, kept) + _PHOTO_OLIGOS * len(group.photos)
 
     def _exact(self, group: Group) -> exact.Exact:
         if self.recipe.codec == raw.NAME:
@@ -61,7 +70,8 @@ class Filler:
             pool = encode(others + entries, group.layout, None if is_direct else oligos)
         except InputError as error:
             if group.layout.label.group:
-                error.args = (f"in the pool of {group.name}, {error}",)
+                reason = str(error).replace("--oligos is", "its share of --oligos is")
+                error.args = (f"in the pool of {group.name}, {reason}",)
             raise
         _verify(pool, others + entries)
         could_be_lossy = not self.recipe.allows_loss and oligos is None
@@ -95,7 +105,7 @@ class Filler:
         )
         if oligos is not None:  # The tier is paid for, so the photos fill it.
             best = self._collect(group, packer.pack(None, None, oligos))
-            if all(_quality(photo.score) >= (recipe.psnr or 0) for photo in best if photo.score):
+            if all(photo.psnr >= (recipe.psnr or 0) for photo in best):
                 return best
         return self._collect(group, packer.pack(recipe.rate, recipe.psnr, oligos))
 
@@ -112,11 +122,6 @@ class Filler:
 
 def _oligos(group: Group, kept: exact.Exact) -> int:
     return plan(kept.entries + kept.stand_ins, group.layout).oligos
-
-
-def _quality(score: StoredPhoto) -> float:
-    """What `--psnr` is held to."""
-    return score.subject_psnr if score.keep == "focus" and score.subject_psnr else score.psnr
 
 
 def _verify(pool: Pool, entries: Sequence[Entry]) -> None:

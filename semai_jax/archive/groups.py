@@ -82,7 +82,7 @@ def _name(sources: Sequence[Source]) -> str:
 def share_oligos(oligos: int, least: Sequence[int], pixels: Sequence[int]) -> list[int]:
     """Each pool's `least`, and the rest by its photos' pixels, or by its size if none has any."""
     if sum(least) > oligos:
-        more = " before the pictures" if any(pixels) else ""
+        more = " or more" if any(pixels) else ""
         raise InputError(
             f"these files need {sum(least):,} oligos{more}, and --oligos is {oligos:,}"
         )

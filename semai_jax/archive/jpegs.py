@@ -9,6 +9,8 @@ from semai_jax.errors import InputError
 
 MAX_PIXELS = 2**28
 
+# Recompressing takes memory for each pixel, and a JPEG with more than this is blank enough for xz.
+_MOST_PIXELS_A_BYTE = 100
 _OPENING = re.compile(rb"\xff\xd8\xff")
 # Inside a scan, 0xFF is followed by a zero, a restart marker or more padding.
 _MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")
@@ -20,18 +22,18 @@ def find(data: bytes) -> Iterator[slice]:
     """The JPEGs in some bytes: a photo itself, its gain map, or the scanned pages of a PDF."""
     position = 0
     while opening := _OPENING.search(data, position):
-        position, is_whole = _walk(data, opening.start() + 2)
-        if is_whole:
+        position, pixels = _walk(data, opening.start() + 2)
+        if 0 < pixels <= min(MAX_PIXELS, _MOST_PIXELS_A_BYTE * (position - opening.start())):
             yield slice(opening.start(), position)
 
 
-def _walk(data: bytes, position: int) -> tuple[int, bool]:
-    """Follows a JPEG's segments as far as they go, and says whether that is a picture's end."""
+def _walk(data: bytes, position: int) -> tuple[int, int]:
+    """Follows a JPEG's segments as far as they go, and gives its pixels if that is its end."""
     pixels, scanning = 0, False
     while marker := (_MARKER.search if scanning else _MARKER.match)(data, position):
         kind, start = data[marker.start() + 1], marker.end()
         if kind == _END:
-            return start, 0 < pixels <= MAX_PIXELS
+            return start, pixels
         length = int.from_bytes(data[start : start + 2])
         # Before its frame, these may be bytes that only look like a JPEG, and hide a real one.
         if kind < 0xC0 or kind == 0xD8 or length < 2:
@@ -40,7 +42,7 @@ def _walk(data: bytes, position: int) -> tuple[int, bool]:
             height, width = (int.from_bytes(data[at : at + 2]) for at in (start + 3, start + 5))
             pixels = height * width
         position, scanning = start + length, kind == _SCAN
-    return position, False
+    return position, 0
 
 
 def to_jxl(jpeg: bytes, threads: int) -> bytes | None:

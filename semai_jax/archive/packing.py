@@ -3,6 +3,7 @@
 import dataclasses
 import logging
 import math
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -18,7 +19,9 @@ from semai_jax.pool.writing.plan import check_loss
 
 _log = logging.getLogger(__name__)
 
-_CAMERA_FORMATS = "arw cr2 cr3 dng heic heif jp2 jxl mpo nef orf psd raf rw2"
+_CAMERA_FORMATS = "arw cr2 cr3 dng heic heif hif jp2 jxl mpo nef orf psd raf rw2 x3f"
+# TIFF, on which most cameras build their raw files; JPEG; PNG; and HEIC or AVIF.
+_PICTURE_OPENING = re.compile(rb"II\*\0|MM\0\*|\xff\xd8\xff|\x89PNG|(?s:....)ftyp(hei|mif|avi)")
 _PICTURES = SUFFIXES | {f".{suffix}" for suffix in _CAMERA_FORMATS.split()}
 
 
@@ -103,7 +106,7 @@ def _photo(source: Source, recipe: Recipe) -> Photo | None:
     try:
         return as_photo(source)
     except InputError as reason:
-        if source.path.suffix.lower() not in _PICTURES:
+        if not _looks_like_a_picture(source.path):
             return None
         if recipe.keep != "all":
             raise InputError(
@@ -114,3 +117,12 @@ def _photo(source: Source, recipe: Recipe) -> Photo | None:
             raise InputError(f"{reason}, so only --exact or --codec raw can store it") from None
         _log.warning("%s, so it is kept exact, metadata and all", printable(str(reason)))
         return None
+
+
+def _looks_like_a_picture(path: Path) -> bool:
+    if path.suffix.lower() in _PICTURES:
+        return True
+    if not path.is_file():  # A pipe can be read only once.
+        return False
+    with path.open("rb") as file:
+        return bool(_PICTURE_OPENING.match(file.read(12)))

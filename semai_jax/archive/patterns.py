@@ -1,40 +1,41 @@
 """Choosing files by the patterns of `--only`, `--exact` and `--exclude`."""
 
 import fnmatch
-import itertools
 import os
-import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 Patterns = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 
 class Pattern:
-    """A name, a folder or a glob, at any depth and in any letter case.
+    """A name, a folder or a glob, in any letter case, and at any depth unless it opens with `./`.
 
     `*.png` matches `album/IMG_1.PNG`, and `scans` or `2020/scans` every file in such a folder.
+    Only `**` stands for several folders.
     """
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self._anywhere = _expression(os.path.normpath(text))
+        self._globs = _steps(os.path.normpath(text))
+        self._from_top = text.startswith(("./", f".{os.sep}"))
         is_path = "/" in text or os.sep in text
-        self._from_here = _expression(os.path.abspath(text)) if is_path else None  # noqa: PTH100
+        self._from_root = [_steps(path) for path in _full_paths(text)] if is_path else []
 
     def matches(self, name: str) -> bool:
         """Whether it picks the file of this name in a pool."""
-        steps = _folded(name).split("/")
-        stretches = itertools.combinations(range(len(steps) + 1), 2)
-        return any(self._anywhere.fullmatch("/".join(steps[a:b])) for a, b in stretches)
+        return _fits(self._globs, _steps(name), self._from_top)
 
     def covers(self, path: Path) -> bool:
-        """Whether, read as a path on this computer, it leads to this file or a folder above it."""
-        if self._from_here is None:
-            return False
-        full = Path(os.path.abspath(path))  # noqa: PTH100
-        return any(self._from_here.fullmatch(_folded(str(each))) for each in (full, *full.parents))
+        """Whether it picks a file by its path on this computer, as typed or in full."""
+        if not path.is_absolute() and self.matches(str(path)):
+            return True
+        return any(
+            _fits(globs, _steps(full), from_top=True)
+            for globs in self._from_root
+            for full in _full_paths(path)
+        )
 
 
 def as_patterns(given: Patterns) -> list[Pattern]:
@@ -42,13 +43,28 @@ def as_patterns(given: Patterns) -> list[Pattern]:
     return [Pattern(os.fspath(text)) for text in texts]
 
 
-def _expression(glob: str) -> re.Pattern[str]:
-    glob = _folded(glob)
-    globs = {glob, glob.replace("**/", "")}  # `**/` also stands for no folder at all.
-    # A name may have brackets of its own, so the text is also taken as it is.
-    return re.compile("|".join([re.escape(glob), *map(fnmatch.translate, globs)]))
+def _fits(globs: Sequence[str], steps: Sequence[str], from_top: bool) -> bool:
+    """Whether the globs match some steps of a path, one after the other."""
+    places: Sequence[int] = [0] if from_top else range(len(steps))
+    for glob in globs:
+        if glob == "**":
+            places = range(places[0], len(steps) + 1) if places else []
+            continue
+        # A name may have brackets of its own, so a glob also matches its own text.
+        places = [
+            place + 1
+            for place in places
+            if place < len(steps)
+            and (steps[place] == glob or fnmatch.fnmatchcase(steps[place], glob))
+        ]
+    return bool(places)
 
 
-def _folded(name: str) -> str:
+def _full_paths(path: str | Path) -> set[str]:
+    """With its links, and through them."""
+    return {os.path.normpath(Path(path).absolute()), os.path.realpath(path)}
+
+
+def _steps(path: str) -> list[str]:
     """A Mac saves an accent apart from its letter, and a keyboard types the two as one."""
-    return unicodedata.normalize("NFC", name.replace(os.sep, "/")).casefold()
+    return unicodedata.normalize("NFC", path.replace(os.sep, "/")).casefold().split("/")

@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import functools
 import logging
+import math
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -70,6 +71,14 @@ class Packed(NamedTuple):
     entry: Entry
     score: StoredPhoto | None  # These two are None if it is kept exact.
     decoded: Picture | None
+
+    @property
+    def psnr(self) -> float:
+        """The score that the encoder serves, and that `--psnr` is held to."""
+        score = self.score
+        if score is None:
+            return math.inf
+        return score.subject_psnr if score.keep == "focus" and score.subject_psnr else score.psnr
 
 
 class Kept(NamedTuple):

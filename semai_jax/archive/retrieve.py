@@ -17,6 +17,7 @@ from semai_jax.pool.decoding.run import decode_run
 from semai_jax.pool.decoding.traces import Trace, mention
 from semai_jax.pool.primers import DEFAULT, PrimersLike, all_primers
 from semai_jax.pool.reads import RunTally, read_batches, with_progress
+from semai_jax.pool.reads.folders import files_in
 
 
 @dataclasses.dataclass(frozen=True)
@@ -95,7 +96,8 @@ def retrieve(
     hints, reads = all_primers(primers), as_paths(reads)
     model = learned.Model(codec) if codec else None
     require(list or out is not None, "give --out DIR, or --list to see what the reads hold")
-    unpacker = None if list or out is None else Unpacker(out, model, avif, reads, force)
+    inputs = [file for path in reads for file in files_in(path)]
+    unpacker = None if list or out is None else Unpacker(out, model, avif, inputs, force)
     tally = RunTally()
     run = decode_run(with_progress(read_batches(reads, tally)), hints, tally)
     decoded = run.decoded

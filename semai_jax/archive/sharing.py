@@ -1,7 +1,6 @@
 """Encoding a pool's photos so that together they fill a budget."""
 
 import logging
-import math
 from collections.abc import Generator, Iterator, Mapping
 
 from semai_jax.archive.allocation import (
@@ -145,7 +144,7 @@ class Sharing:
             preview = from_bytes(Preview, self._entries[number].parts[0].data)
             packed = forms.packed(kept, preview, result)
             fits = self._budget.allows((self._entries | {number: packed.entry}).values())
-            if fits and _psnr(packed) > self._scores[number]:
+            if fits and packed.psnr > self._scores[number]:
                 yield self._record(packed, result.detail.level)
 
     def _record(self, lossy: Packed, level: int) -> Packed:
@@ -157,16 +156,8 @@ class Sharing:
         self._entries[number] = packed.entry
         self._scores.pop(number, None)
         if packed is lossy and level:
-            self._scores[number], self._levels[number] = _psnr(packed), level
+            self._scores[number], self._levels[number] = packed.psnr, level
         return packed
 
     def _room(self) -> int:
         return max(self._budget.room(self._entries, self._lossy[-1]), 0)
-
-
-def _psnr(packed: Packed) -> float:
-    """The score that the encoder serves."""
-    score = packed.score
-    if score is None:
-        return math.inf
-    return score.subject_psnr if score.keep == "focus" and score.subject_psnr else score.psnr

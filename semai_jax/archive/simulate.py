@@ -14,7 +14,7 @@ from tqdm import tqdm
 from semai_jax.archive.orders import load_order, read_oligos
 from semai_jax.dna.ragged import Reads
 from semai_jax.errors import InputError, UsageError, require
-from semai_jax.files import PathLike, is_stdout, output_file, refuse_overwrite
+from semai_jax.files import PathLike, format_suffix, is_stdout, output_file, refuse_overwrite
 from semai_jax.pool.simulation.library import after_pcr, prepare
 from semai_jax.pool.simulation.profiles import PROFILES, load_profile
 from semai_jax.pool.simulation.read_files import mate_paths, write_reads
@@ -23,6 +23,7 @@ from semai_jax.pool.simulation.sequencer import draw_copies, miscall_rate, read_
 MAX_OLIGO_LENGTH = 2000
 _CARRY_OVER = 0.05
 _PAIRED_LENGTH = 150
+_OTHER_FORMATS = (".bam", ".sam", ".cram", ".pod5", ".fast5", ".xlsx", ".zip")
 _BEST_PHRED = 41
 
 
@@ -100,6 +101,8 @@ def simulate(
     carry_over = _CARRY_OVER if carry_over is None else carry_over
     require(0 <= carry_over <= 0.5, f"the carry-over must be from 0 to 0.5, not {carry_over:g}")
     run = usual.overridden(error_rate=error_rate, coverage=coverage, dropout=dropout, spread=spread)
+    suffix = format_suffix(Path(out))
+    require(suffix not in _OTHER_FORMATS, f"reads are written as FASTQ or FASTA, not as {suffix}")
     outputs = _outputs(out, paired=paired)
     refuse_overwrite(*outputs, force=force, inputs=[pool, profile])
     oligos, amplified, group = _sample(pool, pcr)

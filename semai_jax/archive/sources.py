@@ -27,10 +27,12 @@ class Selection:
     def __init__(self, option: str, patterns: Patterns) -> None:
         self._option, self._patterns = option, as_patterns(patterns)
         self._unused = list(self._patterns)
+        self.picked = 0  # A folder counts as one.
 
     def __contains__(self, source: Source) -> bool:
         matching = [p for p in self._patterns if p.matches(source.name) or p.covers(source.path)]
         self._unused = [pattern for pattern in self._unused if pattern not in matching]
+        self.picked += bool(matching)
         return bool(matching)
 
     def warn_of_unused(self) -> None:
@@ -87,7 +89,8 @@ def _sources(path: Path, excluded: Selection) -> Iterator[Source]:
             source = Source(inside, (root / inside.relative_to(path)).as_posix())
             if source in excluded:
                 any_excluded = True
-                subfolders[:] = [other for other in subfolders if other != name]
+                if name in subfolders:
+                    subfolders.remove(name)
             elif inside.is_symlink() or not (inside.is_file() or inside.is_dir()):
                 _log.warning("%s is a link or a device, and is left out", printable(str(inside)))
             elif inside.is_file():

@@ -1,6 +1,7 @@
 """Files -> an order for a vendor."""
 
 import contextlib
+import logging
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -29,6 +30,8 @@ from semai_jax.pool.format.description import pool_name
 from semai_jax.pool.primers import PrimersLike, pair_number
 from semai_jax.pool.writing.order_files import order_format
 from semai_jax.pool.writing.plan import MAX_OLIGOS
+
+_log = logging.getLogger(__name__)
 
 
 def store(
@@ -98,6 +101,8 @@ def store(
         first_pair=first_pair,
     )
     excluded.warn_of_unused()
+    if excluded.picked:
+        _log.info("files and folders that --exclude leaves out: %d", excluded.picked)
     inputs = [source.path for group in groups for source in group.exact]
     tables = [primer_table_path(out)] if separate and _is_file_name(out) else []
     refuse_overwrite(out, *tables, force=force, inputs=inputs)  # Sorting reads every picture.

@@ -64,6 +64,8 @@ class StoreReport:
         if left_out := collections.Counter(what for p in self.photos for what in p.left_out):
             counts = ", ".join(f"{what} ({count})" for what, count in left_out.most_common())
             lines.append(f"Left out of the copies: {counts}. --exact keeps a file whole.")
+        if len(self.files) > len(self.photos):
+            lines.append("The other files will return bit for bit, with any location in them.")
         return "\n".join(lines)
 
     def _order(self) -> str:

@@ -20,6 +20,7 @@ _PLACE_TEXT = re.compile(
 _IPTC_PLACES = {(2, number) for number in (26, 27, 90, 92, 95, 100, 101)}
 _GEOTIFF_TAGS = {33550, 33922, 34264, 34735}
 _OPAQUE_TAGS = {_Tag.MakerNote, _Tag.DNGPrivateData, _Tag.ImageResources}
+_WINDOWS_TAGS = _Tag.XPTitle, _Tag.XPComment, _Tag.XPKeywords, _Tag.XPSubject
 _DESCRIPTIVE_TAGS = {
     *(_Tag.Make, _Tag.Model, _Tag.Software, _Tag.DateTime, _Tag.HostComputer, _Tag.DocumentName),
     *(_Tag.ExposureTime, _Tag.FNumber, _Tag.ISOSpeedRatings, _Tag.FocalLength, _Tag.LensModel),
@@ -53,6 +54,7 @@ def find_extras(image: Image.Image, tags: Metadata, path: PathLike) -> Extras:
     gain_map = any(mark in data for mark in _GAIN_MAP_MARKS) or _has_tone_map(data)
     depth_map = any(mark in data for mark in _DEPTH_MARKS)
     unread = any(key.startswith("Raw profile") and not key.endswith("exif") for key in tags.text)
+    unread |= b"<x:xmpmeta" in data and not tags.xmp  # As in a GIF, where Pillow passes it by.
     opaque = tags.damaged or unread or bool(_OPAQUE_TAGS & tags.exif.keys())
     location = _names_a_place(tags) or _has_embedded_gps(data)
     found = {
@@ -94,6 +96,8 @@ def _names_a_place(tags: Metadata) -> bool:
     names = [name.rpartition("}")[2] for name, text in tags.xmp.items() if text] + [*tags.text]
     remarks = [text for key, text in tags.text.items() if key not in metadata.PNG_CREDITS]
     remarks.append(str(tags.exif.get(_Tag.UserComment, "")).replace(r"\x00", " "))
+    # Windows writes its own tags in UTF-16.
+    remarks += (str(tags.exif.get(tag, "")).replace(r"\x00", "") for tag in _WINDOWS_TAGS)
     return bool(
         _has_position(tags.gps)
         or _GEOTIFF_TAGS & tags.exif.keys()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
 
 import semai_jax
 from semai_jax.archive.patterns import Pattern
@@ -132,11 +132,67 @@ def test_exclude_only_and_list(semai, album):
         ("./x/y/", [1, 2]),
         ("café*", [3]),
         ("a", []),
+        ("x*.png", []),
+        ("x/*.png", [0]),
+        ("./a.png", []),
+        ("**/y/*", [1, 2]),
     ],
 )
 def test_patterns(pattern, picked):
     names = ["x/a.png", "x/y/b[1].txt", "x/y/A.PNG", "cafe\u0301.txt"]
     assert [n for n, name in enumerate(names) if Pattern(pattern).matches(name)] == picked
+
+
+def test_exclude_follows_paths_as_they_are_typed_and_through_links(semai, album):
+    Path("link").symlink_to("album")
+    for given, pattern in [
+        ("album/scans/empty album/notes.txt", "scans"),
+        ("link/notes.txt link/scans", "album/scans"),
+    ]:
+        said = semai(f"store {given} --exclude {pattern} --out pool.fasta --force")
+        assert "--exclude leaves out: " in said and "notes.txt" in said and "empty" not in said
+
+
+def test_retrieve_never_replaces_reads_that_came_in_a_folder(semai):
+    Path("run").mkdir()
+    Path("run/reads.fasta").write_text("an earlier file")
+    semai("store run --out run.fasta")
+    Path("run.fasta").replace("run/reads.fasta")
+    assert "also an input" in semai("retrieve run --out . --force", code=1)
+
+
+def test_a_picture_is_known_by_its_content_where_loss_is_allowed(semai, photograph):
+    Image.fromarray(photograph[:9, :9]).save("camera.pef", "TIFF")
+    assert "metadata and all" in semai("store camera.pef --rate 1 --out pool.fasta")
+    assert "cannot leave out" in semai("store camera.pef --keep subject --out other.fasta", code=1)
+
+
+def test_a_place_in_a_gif_or_a_windows_comment_is_not_kept_by_going_exact(semai):
+    noise = Image.fromarray(np.random.default_rng(0).integers(0, 2, (64, 64), np.uint8) * 255)
+    noise.save("a.gif", comment=b"<x:xmpmeta><photoshop:City>Oslo</photoshop:City></x:xmpmeta>")
+    exif = Image.Exif()
+    exif[ExifTags.Base.XPComment] = "59.91387, 10.75225".encode("utf-16-le")
+    noise.save("b.png", exif=exif)
+    noise.save("c.gif")
+    files = semai("store a.gif b.png c.gif --psnr 36 --out pool.fasta --json")["files"]
+    assert {file["name"] for file in files if file["lossy"]} == {"a.gif", "b.png"}
+
+
+def test_groups_of_one_name_return_apart(semai):
+    for year in ("2020", "2021"):
+        Path(year, "photos").mkdir(parents=True)
+        Path(year, "photos/a.txt").write_text(year)
+    semai("store 2020/photos 2021/photos --separate --out order.fasta")
+    semai("retrieve order.fasta --only photos-2 --out back")
+    assert files_in("back") == {"photos-2/photos/a.txt": b"2021"}
+
+
+@pytest.mark.parametrize("allowance", ["--psnr 30", "--rate 0.25"])
+def test_a_small_group_of_pictures_gets_enough_of_a_tier(semai, photograph, allowance):
+    Image.fromarray(photograph[:200, :200]).save("large.png")
+    Image.fromarray(photograph[100:140, 150:190]).save("icon.png")
+    line = f"store large.png icon.png --separate {allowance} --oligos 100 --out order.fasta --json"
+    assert semai(line)["oligos"] == 100
 
 
 def test_spare_oligos_become_parity(semai):
@@ -206,8 +262,9 @@ def test_separate_pools_get_their_own_primers_and_a_table(semai):
         ("store data.bin --out p.fasta --separate --primers A,C", 2, "no --primers"),
         ("store data.bin --out p.fasta --mask data.bin", 2, "--keep"),
         ("retrieve data.bin", 2, "--list"),
+        ("simulate data.bin --out reads.bam", 2, "not as .bam"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_bad_options_get_one_line_and_leave_nothing(semai, line, code, cause):
     assert cause in semai(line, code)

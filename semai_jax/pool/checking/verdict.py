@@ -56,8 +56,13 @@ def judge(report: CheckReport, evenness: Evenness | None, context: Context) -> V
         headline = "This run cannot be checked without its design."
     elif worst[0].grade == "good":
         read = "nearly every" if report.oligos_missing else "every"
-        whose = "" if all(group.amplified for group in report.groups) else " of the chosen group"
-        headline = f"The run looks good: {read} oligo{whose} was read."
+        headline = f"The run looks good: {read} oligo was read."
+        has_traces = context.run and context.run.traces
+        if any(not group.amplified for group in report.groups) or has_traces:
+            headline = (
+                f"The run looks good, if a PCR was meant to select a group: {read} oligo of the "
+                "chosen group was read, and the rest of the tube had few reads."
+            )
     elif worst[0].grade == "fair":
         headline = f"The run worked, but {faults}."
     else:
@@ -92,7 +97,7 @@ def _decoding(report: CheckReport, run: DecodedRun) -> Iterator[_Finding]:
         grade: Grade = "fair" if run.decoded.unreadable else "good"
         yield _Finding(f"Decoding says: {reasons}.", grade, "another pool did not open")
     if run.traces:
-        yield _Finding(f"Traces of {len(run.traces):,} other groups are taken for carry-over.")
+        yield _Finding(f"Other groups, whose traces are taken for carry-over: {len(run.traces):,}.")
     if report.oligos_unknown and report.oligos:
         few = " They are too few to show its coverage." if report.coverage is None else ""
         yield _Finding(
@@ -112,7 +117,7 @@ def _oligos(report: CheckReport, evenness: Evenness | None) -> Iterator[_Finding
             "The figures leave out the other "
             f"{sum(group.oligos for group in left_out):,} oligos. That is as it should be after a "
             "PCR that selects; otherwise those groups were lost.",
-            "good" if count == 1 and len(left_out) > 1 else "fair",
+            "good" if count == 1 else "fair",
             f"{len(left_out):,} of {len(report.groups):,} groups had almost no reads",
         )
     if report.coverage is None or report.oligos is None or report.oligos_missing is None:
