@@ -158,7 +158,9 @@ class Task:
         random = np.random.default_rng(0)
         harms = (damage.draw(random, slots.shape, *test) for test in _TESTS)
         return [
-            codec.decode(gain * symbols + noise * written, trust * written)[:height, :width]
+            codec.decode(gain * symbols + noise * written, trust * written, slots.inside)[
+                :height, :width
+            ]
             for gain, noise, trust in harms
         ]
 

@@ -76,16 +76,19 @@ class Slots:
           kept: [tile rows, tile columns] the tiles that are stored.
           payload: the bases of a strand after its address.
         """
-        self.kept, self.payload = kept, payload
+        self.payload = payload
         self.shape = TILE_CELLS * kept.shape[0], TILE_CELLS * kept.shape[1], CHANNELS
         self._tiles = TILE_CELLS * np.argwhere(kept)
         self._unmarked = np.flatnonzero(~markers(payload))
         self.coarse = -(-len(self._tiles) * COARSE.cells * COARSE.stop // len(self._unmarked))
         self.steps: list[Step] = []
         self.count = self.coarse
-        cells = kept.repeat(TILE_CELLS, 0).repeat(TILE_CELLS, 1)
+        self.inside = kept.repeat(TILE_CELLS, 0).repeat(TILE_CELLS, 1)  # The kept cells.
         for tier in DETAIL:
-            corners = np.argwhere(cells[:: tier.rows, :: tier.columns]) * (tier.rows, tier.columns)
+            corners = np.argwhere(self.inside[:: tier.rows, :: tier.columns]) * (
+                tier.rows,
+                tier.columns,
+            )
             symbols = tier.cells * (tier.stop - tier.start)
             for number in range(max(1, (2 * symbols + payload) // (2 * payload))):
                 self.steps.append(Step(tier, number, self.count, corners))

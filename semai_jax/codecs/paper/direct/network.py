@@ -60,10 +60,13 @@ class GatedBlock(nn.Module):
     """
 
     @nn.compact
-    def __call__(self, features: Array) -> Array:
+    def __call__(self, features: Array, inside: Array | None) -> Array:
         width = features.shape[-1]
         normal = nn.RMSNorm(use_scale=False, epsilon=0.01)(features)
         summary = Pointwise(width // 8 + 16, use_bias=False)(normal)
+        if inside is not None:  # Its neighbours then see a cell as they see beyond the edge.
+            scale = summary.shape[1] // inside.shape[1]
+            summary *= inside.repeat(scale, 1).repeat(scale, 2)[..., None]
         context = Conv(3 * width // 8, use_bias=False)(summary)
         mixed = jnp.concatenate([normal, context], -1)
         gated = Pointwise(width // 2)(mixed) * nn.silu(Pointwise(width // 2)(mixed))
@@ -74,17 +77,17 @@ class Encoder(nn.Module):
     settings: NetworkSettings
 
     @nn.compact
-    def __call__(self, pixels: Array) -> Array:
+    def __call__(self, pixels: Array, inside: Array | None = None) -> Array:
         """[batch, height, width, 3] pixels, 0 to 255, to [batch, rows, columns, channels] values.
 
-        Each value is near its symbol: see `round_symbols`.
+        Each value is near its symbol: see `round_symbols`. `inside` is as for the decoder.
         """
         basis, scale = _basis()
         blocks = _to_blocks(pixels.astype(jnp.float32) / 255 - 0.5, _BLOCK)
-        features = GatedBlock()(project(blocks, basis / scale))
+        features = GatedBlock()(project(blocks, basis / scale), inside)
         features = _identity(self.settings.width)(_by_feature(_to_blocks(features, 2)))
         for _ in range(self.settings.encoder_blocks):
-            features = GatedBlock()(features)
+            features = GatedBlock()(features, inside)
         wanted = _identity(CHANNELS)(features)
         # Later channels can make up for the rounding of earlier ones.
         values: list[Array] = []
@@ -102,12 +105,13 @@ class Decoder(nn.Module):
     settings: NetworkSettings
 
     @nn.compact
-    def __call__(self, symbols: Array, trust: Array) -> Array:
+    def __call__(self, symbols: Array, trust: Array, inside: Array | None = None) -> Array:
         """Pixels, from what the reads say.
 
         Args:
           symbols: [batch, rows, columns, channels] each symbol's expected level, or 0 if unread.
           trust: the same shape; 1 for a sure symbol, 0 for a missing one, or in between.
+          inside: [batch, rows, columns] which cells are part of the picture; by default, all.
 
         Returns:
           [batch, height, width, 3] floats, 0 to 255 but not clipped.
@@ -119,10 +123,10 @@ class Decoder(nn.Module):
         features = _identity(self.settings.width)(symbols)
         features += 0.3 * Pointwise(self.settings.width, use_bias=False)(states)
         for _ in range(self.settings.decoder_blocks):
-            features = GatedBlock()(features)
+            features = GatedBlock()(features, inside)
         features = _from_blocks(_by_place(_identity(4 * _FEATURES)(features)), 2)
         for _ in range(self.settings.fine_blocks):
-            features = GatedBlock()(features)
+            features = GatedBlock()(features, inside)
         return (_from_blocks(project(features, (basis * scale).T), _BLOCK) + 0.5) * 255
 
 

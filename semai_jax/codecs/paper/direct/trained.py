@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from numpy.typing import NDArray
+from tqdm import tqdm
 
 from semai_jax.codecs.paper.direct import allocation, damage
 from semai_jax.codecs.paper.direct.layout import (
@@ -25,13 +26,13 @@ from semai_jax.images.io import Pixels
 from semai_jax.images.tiles import Window, windows
 from semai_jax.training.checkpoints import Checkpoint
 from semai_jax.training.config import from_json
-from semai_jax.training.task import Variables
+from semai_jax.training.task import Tree, Variables
 
 POLISH_STEPS = 32
 
 _WINDOW = 48  # Cells.
 _MARGIN = 6
-_STEP_SIZE = 0.2  # In levels, at first.
+_STEP_SIZE = 0.12  # In levels, at first.
 _DAMAGED_EVERY = 8  # One step in so many serves a pool that has lost strands.
 _LOST = (0.3, 0.7)
 _REACH = 1.7
@@ -50,14 +51,17 @@ class DirectCodec:
         def bound(variables: Variables) -> DirectNetwork:
             return network.bind(jax.tree.map(lambda array: array.astype(jnp.float32), variables))
 
-        def decode(variables: Variables, symbols: Array, trust: Array) -> Array:
-            return bound(variables).decode(symbols[None], trust[None])[0]
+        def encode(variables: Variables, target: Tree) -> Array:
+            return bound(variables).encode(target.pixels[None], target.inside[None])[0]
 
-        def error(symbols: Array, variables: Variables, trust: Array, target: "_Target") -> Array:
-            decoded = decode(variables, symbols * trust, trust)
+        def decode(variables: Variables, symbols: Array, trust: Array, inside: Array) -> Array:
+            return bound(variables).decode(symbols[None], trust[None], inside[None])[0]
+
+        def error(symbols: Array, variables: Variables, trust: Array, target: Tree) -> Array:
+            decoded = decode(variables, symbols * trust, trust, target.inside)
             return jnp.log(jnp.sum(target.counted * (decoded - target.pixels) ** 2) + 1)
 
-        self._encode = jax.jit(lambda variables, pixels: bound(variables).encode(pixels[None])[0])
+        self._encode = jax.jit(encode)
         self._decode = jax.jit(decode)
         self._gradient = jax.jit(jax.grad(error))
 
@@ -68,11 +72,12 @@ class DirectCodec:
         target = _Target.of(pixels, slots)
         values = np.empty(slots.shape, np.float32)
         for place, kept in _windows(slots.shape):
-            encoded = self._encode(self.variables, target.pixels[_in_pixels(place)])
+            encoded = self._encode(self.variables, target.within(place))
             values[place][kept] = np.asarray(encoded)[kept]
         chosen = allocation.choose(slots, self._errors_by_depth(values, slots, target), strands)
         written = slots.spread(chosen, 1)
-        for window in _windows(slots.shape) if polish_steps else []:
+        polished = [w for w in _windows(slots.shape) if polish_steps and written[w.place].any()]
+        for window in tqdm(polished, "polishing", delay=5, leave=False, disable=None):
             self._polish(values, written, target, window, polish_steps)
         places = slots.places(chosen)
         return Compressed(chosen, np.where(places >= 0, values.ravel()[places], np.nan))
@@ -89,26 +94,28 @@ class DirectCodec:
           height: in pixels.
           width: likewise.
         """
-        pixels = self.decode(*(slots.spread(read, part) for part in belief(chances)))
-        return (pixels * _kept_pixels(slots))[:height, :width]
+        symbols, trust = (slots.spread(read, part) for part in belief(chances))
+        return self.decode(symbols, trust, slots.inside)[:height, :width]
 
-    def decode(self, symbols: Floats, trust: Floats) -> Pixels:
-        """The network's decoder, on [rows, columns, channels] grids of any size."""
+    def decode(self, symbols: Floats, trust: Floats, inside: NDArray[np.bool_]) -> Pixels:
+        """The network's decoder, on grids of any size. Cells that are not inside are black."""
         pixels = np.empty((CELL * symbols.shape[0], CELL * symbols.shape[1], 3), np.uint8)
         for place, kept in _windows(symbols.shape):
-            decoded = np.asarray(self._decode(self.variables, symbols[place], trust[place]))
+            decoded = np.asarray(
+                self._decode(self.variables, symbols[place], trust[place], inside[place])
+            )
             pixels[_in_pixels(place)][_in_pixels(kept)] = (
                 decoded[_in_pixels(kept)].clip(0, 255).round()
             )
-        return pixels
+        return pixels * _each_pixel(inside)
 
     def _errors_by_depth(self, values: Floats, slots: Slots, target: "_Target") -> Floats:
         """[depths, rows, columns] each cell's squared error, were all cells given that depth."""
-        counted, symbols = target.counted[::CELL, ::CELL], nearest_level(values)
+        symbols = nearest_level(values)
 
         def errors(depth: int) -> Floats:
-            trust = (counted & (np.arange(CHANNELS) < depth)).astype(np.float32)
-            decoded = self.decode(symbols * trust, trust)
+            trust = (target.inside[..., None] & (np.arange(CHANNELS) < depth)).astype(np.float32)
+            decoded = self.decode(symbols * trust, trust, target.inside)
             error = (decoded.astype(np.int16) - target.pixels) * target.counted
             cells = error.reshape(slots.shape[0], CELL, slots.shape[1], -1)
             return np.einsum("ijkl,ijkl->ik", cells, cells, dtype=np.int64).astype(np.float32)
@@ -126,7 +133,7 @@ class DirectCodec:
         own, trust = values[place].clip(-_REACH, _REACH), written[place]
         free = np.zeros_like(trust)
         free[kept] = trust[kept]
-        target = _Target(target.pixels[_in_pixels(place)], target.counted[_in_pixels(place)])
+        target = target.within(place)
         depth = np.maximum(trust.sum(-1, keepdims=True), 1)
         random, power = np.random.default_rng(0), np.zeros_like(own)
         for step in range(steps):
@@ -150,12 +157,19 @@ class _Target(NamedTuple):
 
     pixels: Pixels
     counted: NDArray[np.bool_]  # [height, width, 1] false in the padding, and in tiles not kept.
+    inside: NDArray[np.bool_]  # [rows, columns] the cells of the tiles that are kept.
 
     @classmethod
     def of(cls, pixels: Pixels, slots: Slots) -> "_Target":
         padding = [(0, -side % TILE) for side in pixels.shape[:2]] + [(0, 0)]
-        inside = np.pad(np.ones((*pixels.shape[:2], 1), bool), padding)
-        return cls(np.pad(pixels, padding, mode="edge"), inside & _kept_pixels(slots))
+        real = np.pad(np.ones((*pixels.shape[:2], 1), bool), padding)
+        return cls(
+            np.pad(pixels, padding, mode="edge"), real & _each_pixel(slots.inside), slots.inside
+        )
+
+    def within(self, cells: tuple[slice, ...]) -> "_Target":
+        pixels = _in_pixels(cells)
+        return _Target(self.pixels[pixels], self.counted[pixels], self.inside[cells])
 
 
 def _windows(shape: tuple[int, ...]) -> list[Window]:
@@ -167,5 +181,5 @@ def _in_pixels(cells: tuple[slice, ...]) -> tuple[slice, ...]:
     return tuple(slice(CELL * part.start, part.stop and CELL * part.stop) for part in cells)
 
 
-def _kept_pixels(slots: Slots) -> NDArray[np.bool_]:
-    return slots.kept.repeat(TILE, 0).repeat(TILE, 1)[..., None]
+def _each_pixel(cells: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    return cells.repeat(CELL, 0).repeat(CELL, 1)[..., None]
