@@ -2,8 +2,8 @@
 
 python -m semai_jax.main --config=configs/direct.py[:shipped] [--config.data.path=DIR]
 
-The plain config takes about 3 minutes on two cores. `:shipped` made the shipped weights; its
-model card is semai_jax/weights/direct/README.md.
+The plain config is a short trial. `:shipped` made the shipped weights, in about half an hour of one
+core; its model card is semai_jax/weights/direct/README.md. docs/direct.md has the scores.
 """
 
 from semai_jax.experiments.direct import Config
@@ -14,5 +14,5 @@ def get_config(variant: str = "") -> Config:
     require_variant(variant, "shipped")
     train = TrainSettings(steps=800, batch_size=16, learning_rate=3e-3, optimizer="muon")
     if variant:
-        train.steps, train.batch_size, train.weight_decay = 6000, 24, 0.05
+        train.steps, train.batch_size, train.weight_decay = 8000, 24, 0.05
     return Config(model="direct", train=train)

@@ -87,6 +87,19 @@ def test_the_restorer(tmp_path, photograph):
         assert len(convolutions(program)) == 4
 
 
+def test_the_direct_codec():
+    config = get_config("direct")
+    config.network.encoder_blocks, config.network.decoder_blocks, config.network.fine_blocks = (
+        0,
+        1,
+        0,
+    )
+    config.train.optimizer, config.damage.read_once = "adam", 0
+    programs, _ = step_and_model(config)
+    # Each block has one convolution, and two for its gradients.
+    assert [len(convolutions(program)) for program in programs] == [3 * 2] * 2
+
+
 @pytest.mark.parametrize("kind", ["dcgan", "wgan", "hingegan", "projgan", "layout"])
 def test_the_gans(kind):
     config = get_config("origami_gan", kind)

@@ -31,7 +31,7 @@ NAME = CODEC
 HEAD_LOSS = 0.6  # The share of the oligos that the description of such a pool outlives.
 
 # By hash, the folders of the decoders that have ever shipped. Pools depend on them: only add to it.
-SHIPPED: dict[bytes, Path] = {}
+SHIPPED = {bytes.fromhex("63f1498123ac647f"): Path(__file__).parents[1] / "weights" / "direct"}
 
 
 class Sheet(NamedTuple):
