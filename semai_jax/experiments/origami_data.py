@@ -11,8 +11,8 @@ import numpy as np
 
 from semai_jax.errors import require
 from semai_jax.images.datasets import fingerprint, list_pictures
-from semai_jax.images.io import read_grey
 from semai_jax.origami import folders
+from semai_jax.origami.artefacts import read_micrograph
 from semai_jax.origami.backgrounds import yolo_file
 from semai_jax.origami.composer import composed
 from semai_jax.origami.masks import find_masks, without_masks
@@ -71,7 +71,7 @@ def from_labels(labels: list[folders.Label], dots: DotSettings, positions: bool)
         (label.dots, None if label.circles is None else label.circles.tolist()) for label in labels
     ]
     files = [label.file for label in labels]
-    shapes = [read_grey(files[index]).shape for index in images.sample(9)]
+    shapes = [read_micrograph(files[index]).shape for index in images.sample(9)]
     height, width = np.median(shapes, 0)
     classes = sorted({label.dots for label in labels})
     return Source(images, _fingerprint(files, facts), classes, (WIDTH / width, HEIGHT / height))

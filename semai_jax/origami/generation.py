@@ -15,6 +15,7 @@ from semai_jax.errors import InputError, require
 from semai_jax.files import PathLike
 from semai_jax.images.io import resize
 from semai_jax.origami import folders
+from semai_jax.origami.artefacts import cleaned
 from semai_jax.origami.fields import between, coordinates, to_pixels
 from semai_jax.origami.gans import DcGenerator, GanSettings, ResidualGenerator
 from semai_jax.origami.micrographs import (
@@ -84,7 +85,7 @@ def _counted(images: ImageSet, dots: DotSettings) -> ImageSet:
 
     def make(number: int) -> Micrographs:
         chunk = images.make(number)
-        pictures = (resize(pixels / np.float32(255), height, width) for pixels in chunk.pixels)
+        pictures = (resize(cleaned(each / np.float32(255)), height, width) for each in chunk.pixels)
         counts = np.array([len(found.dots) for found in reader(pictures)], np.int32)
         return chunk._replace(counts=counts, classes=chunk.counts)
 

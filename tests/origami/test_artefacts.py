@@ -2,9 +2,11 @@ import io
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image, ImageDraw
 
 from semai_jax import origami
+from semai_jax.errors import InputError
 from semai_jax.origami.artefacts import cleaned, read_micrograph
 from semai_jax.origami.backgrounds import read_bases
 from semai_jax.origami.folders import Label, labelled
@@ -89,3 +91,13 @@ def test_specimens_are_left_as_they_are(procedural, slab, save):
     ]
     assert [n for n, picture in enumerate(pictures) if cleaned(picture) is not picture] == []
     np.testing.assert_array_equal(read_micrograph(save(slab, "slab.png")), slab / np.float32(255))
+
+
+def test_a_float64_tiff_is_read_at_its_full_precision(procedural, tmp_path):
+    pixels = procedural.pixels[4].astype(float)
+    tifffile.imwrite(path := tmp_path / "a.tif", 1e9 + pixels / 1000)
+    assert np.abs(read_micrograph(path) - (pixels - pixels.min()) / np.ptp(pixels)).max() < 1e-4
+    for start in path.read_bytes()[:5000], path.read_bytes()[:8], b"text":
+        path.write_bytes(start)
+        with pytest.raises(InputError, match="picture"):
+            read_micrograph(path)
