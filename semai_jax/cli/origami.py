@@ -51,10 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     read.add_argument(
         "--grid", type=_pair("x", "3x4"), metavar="ROWSxCOLUMNS", help="fit these sites to each"
     )
-    read.add_argument("--weights", metavar="WORKDIR", help="a reader of your own")
-    read.add_argument(
-        "--radius", type=float, metavar="PIXELS", help="of your dots, if not 2.5 to 4"
-    )
+    _add_reader_options(read)
     read.add_argument(
         "--overlay", type=folder, metavar="DIR", help="for ringed dots, in NAME.dots.png"
     )
@@ -74,7 +71,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     _add_message_options(retrieve, "where to write the message")
     retrieve.add_argument("--only", metavar="ID", help="which message, if several are mixed")
+    _add_reader_options(retrieve)
     retrieve.set_defaults(exit_code=_fail_unless_complete)
+
+
+def _add_reader_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--weights", metavar="WORKDIR", help="a reader of your own")
+    parser.add_argument(
+        "--radius", type=float, metavar="PIXELS", help="of your dots, if not 2.5 to 4"
+    )
 
 
 def _add_message_options(parser: argparse.ArgumentParser, out: str) -> None:
