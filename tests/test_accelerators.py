@@ -119,9 +119,9 @@ def test_the_reader():
     config = get_config("origami_reader")
     config.data.count = 4
     programs, reader = step_and_model(config)
-    assert [len(convolutions(program)) for program in programs] == [3 * 5 - 1] * 2
+    assert [len(convolutions(program)) for program in programs] == [3 * 10 - 1] * 2
     for program in lowered(reader._chances, reader.variables, np.ones((1, 90, 135), "f")):
-        assert len(convolutions(program)) == 5
+        assert len(convolutions(program)) == 10
 
 
 def test_asi_and_its_prompts(tiny_settings, tmp_path):

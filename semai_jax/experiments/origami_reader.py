@@ -8,7 +8,6 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any, Self
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -23,6 +22,7 @@ from semai_jax.images.io import Pixels
 from semai_jax.origami import folders, generation
 from semai_jax.origami.clutter import cluttered
 from semai_jax.origami.fields import spots
+from semai_jax.origami.judge import Verdicts
 from semai_jax.origami.micrographs import (
     HEIGHT,
     MAX_DOTS,
@@ -35,7 +35,6 @@ from semai_jax.origami.micrographs import (
 from semai_jax.origami.peaks import same_dots
 from semai_jax.origami.reader import (
     DOUBTFUL,
-    Logits,
     Reader,
     ReaderSettings,
     ReadingNetwork,
@@ -50,7 +49,7 @@ from semai_jax.training.task import Metrics, State, Variables
 logger = logging.getLogger(__name__)
 
 _TARGET_SIGMA = 1.6
-_STRUCTURE_WEIGHT = 0.05  # Of a cell's loss, beside a pixel's for the dots.
+_STRUCTURE_WEIGHT, _VERDICT_WEIGHT = 0.05, 8  # Of a cell's loss and a spot's, beside a pixel's.
 
 
 @dataclasses.dataclass
@@ -82,7 +81,6 @@ class Config(base.Config):
         logger.warning("this run began without scenes and context, which need a new workdir")
         config = copy.deepcopy(self)
         config.data.scenes, config.reader.context = 0.0, 0
-        config.data.count = begun["data"]["count"]
         return config
 
 
@@ -152,8 +150,8 @@ class Task:
         def loss(variables: Variables) -> Loss:
             logits = self._network.bind(variables)(images)
             losses = {"centres": _cross_entropy(logits.centres, target)}
-            if logits.calibration is not None:
-                losses["calibration"] = _calibration_loss(logits, target)
+            if logits.verdicts is not None:
+                losses["verdicts"] = _VERDICT_WEIGHT * _verdict_loss(logits.verdicts, target)
             if self._outlines and logits.structures is not None:
                 covered = in_cells(batch.footprints.astype(jnp.float32)).mean(-1)
                 losses["structures"] = _STRUCTURE_WEIGHT * _cross_entropy(
@@ -184,19 +182,15 @@ class Task:
 
 def _cross_entropy(logits: Array, target: Array, counted: Array | bool = True) -> Array:
     """Summed over each image."""
-    return (optax.sigmoid_binary_cross_entropy(logits, target) * counted).sum((1, 2)).mean()
+    return (optax.sigmoid_binary_cross_entropy(logits, target) * counted).sum() / len(logits)
 
 
-def _calibration_loss(logits: Logits, target: Array) -> Array:
-    """How well the peaks' heights, once scaled, tell which are dots. It trains the scale alone."""
-    assert logits.calibration is not None
-    cells = in_cells(jax.lax.stop_gradient(logits.centres))
-    heights = cells.max(-1)
-    on_a_dot = (in_cells(target) * (cells == heights[..., None])).max(-1) > 0.2
-    highest = heights == nn.max_pool(heights[..., None], (3, 3), padding="SAME")[..., 0]
-    slope, shift = logits.calibration
-    is_a_spot = highest & (nn.sigmoid(heights) > DOUBTFUL)
-    return _cross_entropy(slope * heights + shift, on_a_dot.astype(jnp.float32), is_a_spot)
+def _verdict_loss(verdicts: Verdicts, target: Array) -> Array:
+    """The cross-entropy of each spot's being a dot, which is what calibrates the confidence."""
+    images = jnp.arange(len(target))[:, None]
+    on_a_dot = target[images, verdicts.rows, verdicts.columns] > 0.3
+    is_a_spot = jax.nn.sigmoid(verdicts.heights) > DOUBTFUL
+    return _cross_entropy(verdicts.logits, on_a_dot.astype(jnp.float32), is_a_spot)
 
 
 def _mirrored(batch: Micrographs, step: int) -> Micrographs:

@@ -1,7 +1,7 @@
 """A small network that finds dots, in pictures of any size."""
 
 import dataclasses
-import functools
+import itertools
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -15,10 +15,11 @@ from numpy.typing import NDArray
 from semai_jax.errors import require
 from semai_jax.files import PathLike
 from semai_jax.images.io import Grey, Mask
-from semai_jax.images.tiles import in_batches, windows
+from semai_jax.images.tiles import Window, windows
 from semai_jax.layers.cells import from_cells, to_cells
 from semai_jax.layers.convs import Conv, HalvingConv
 from semai_jax.origami.fields import cropped, padded
+from semai_jax.origami.judge import Judge, Verdicts
 from semai_jax.origami.micrographs import CHUNK, HEIGHT, WIDTH
 from semai_jax.origami.peaks import peaks
 from semai_jax.training import checkpoints
@@ -72,7 +73,7 @@ class Logits(NamedTuple):
     centres: Array  # [batch, HEIGHT, WIDTH]: that a pixel is a dot's centre.
     # [batch, rows, columns]: that a cell of the frame, as `in_cells` cuts it, is on a structure.
     structures: Array | None = None
-    calibration: Array | None = None  # From the logit at a peak to that of its being a dot.
+    verdicts: Verdicts | None = None  # On the peaks of `centres`.
 
 
 def in_cells(images: Array) -> Array:
@@ -93,17 +94,22 @@ class ReadingNetwork(nn.Module):
         # A high power follows the strongest features, however many or few dots there are.
         images /= ((images**8).mean((1, 2), keepdims=True) + 1e-24) ** (1 / 8) / 2
         size, context = self.settings.features, self.settings.context
-        features = Conv(size)(in_cells(images) if context else to_cells(padded(images, CELL), CELL))
+        images = padded(images, 2 * CELL if context else CELL)
+        features = Conv(size)(to_cells(images, CELL))
         for block in range(self.settings.blocks):
             features += Conv(size)(nn.relu(Conv(size)(nn.relu(features))))
             if context and block == 0:
                 features += Context(context)(features)
         outputs = nn.Dense(CELL**2 + bool(context))(nn.relu(features))
-        centres = cropped(from_cells(outputs[..., : CELL**2])) - 4
+        centres = from_cells(outputs[..., : CELL**2]) - 4
         if not context:
-            return Logits(centres)
-        calibration = self.param("calibration", lambda _: jnp.array([1.0, 0.0]))
-        return Logits(centres, outputs[..., -1], calibration)
+            return Logits(cropped(centres))
+        top, left = (images.shape[1] - HEIGHT) // 2, (images.shape[2] - WIDTH) // 2
+        in_frame = np.zeros(images.shape[1:], bool)
+        in_frame[top : top + HEIGHT, left : left + WIDTH] = True
+        verdicts = Judge(context)(images, jnp.where(in_frame, centres, -30), features)
+        verdicts = verdicts._replace(rows=verdicts.rows - top, columns=verdicts.columns - left)
+        return Logits(cropped(centres), outputs[..., -1], verdicts)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -136,15 +142,7 @@ class Reader:
         self.variables = variables
         network = ReadingNetwork(settings)
 
-        def chances(variables: Variables, frames: Array, outlines: bool = False) -> Array:
-            """[batch, maps, HEIGHT, WIDTH]: of a dot's centre, and if asked, of a structure."""
-            logits = network.bind(variables)(frames)
-            maps = [logits.centres]
-            if outlines and logits.structures is not None:
-                maps.append(cropped(logits.structures.repeat(CELL, 1).repeat(CELL, 2)))
-            return nn.sigmoid(jnp.stack(maps, 1))
-
-        self._chances = jax.jit(chances, static_argnames="outlines")
+        self._chances = jax.jit(lambda variables, x: _maps(network.bind(variables)(x)))
 
     @classmethod
     def load(cls, source: PathLike = SHIPPED) -> "Reader":
@@ -154,28 +152,58 @@ class Reader:
     def __call__(self, pictures: Iterable[Grey]) -> Iterator[Found]:
         """The dots in each [height, width] picture, with grey levels from 0 to 1."""
         variables = jax.device_put(self.variables)
-        outlines = "outlines" in variables["data"]
-        look = functools.partial(self._chances, variables, outlines=outlines)
-        calibration = np.asarray(self.variables["params"].get("calibration", (1, 0)), np.float32)
+        # JAX returns before it has computed, so a group runs while the next is read from disk.
+        begun: list[Iterator[Found]] = []
         for group in _groups(pictures):
-            frames = [_at_least_a_frame(picture) for picture in group]
-            covers = [windows(frame.shape, (HEIGHT, WIDTH), _MARGIN) for frame in frames]
-            seen = [f[w.place] for f, cover in zip(frames, covers, strict=True) for w in cover]
-            results = iter(in_batches(look, CHUNK, np.stack(seen)))
-            for picture, frame, cover in zip(group, frames, covers, strict=True):
-                maps = np.zeros((1 + outlines, *frame.shape), np.float32)
-                for place, kept in cover:
-                    maps[:, *place][:, *kept] = next(results)[:, *kept]
-                maps = maps[:, : picture.shape[0], : picture.shape[1]]
-                spots = peaks(maps[0], DOUBTFUL)
-                spots[:, 2] = _calibrated(spots[:, 2], *calibration)
-                yield Found(spots, maps[1] > 0.5 if outlines else None)
+            begun.append(self._begin(variables, group))
+            if len(begun) > 1:
+                yield from begun.pop(0)
+        for rest in begun:
+            yield from rest
+
+    def _begin(self, variables: Variables, pictures: list[Grey]) -> Iterator[Found]:
+        """Sets the network to work on the pictures' windows. Iterating waits for it."""
+        frames = [_at_least_a_frame(picture) for picture in pictures]
+        covers = [windows(frame.shape, (HEIGHT, WIDTH), _MARGIN) for frame in frames]
+        seen = [f[w.place] for f, cover in zip(frames, covers, strict=True) for w in cover]
+        seen += seen[-1:] * (-len(seen) % CHUNK)  # One program then serves any number.
+        starts = range(0, len(seen), CHUNK)
+        batches = [self._chances(variables, np.stack(seen[at : at + CHUNK])) for at in starts]
+        results = itertools.chain.from_iterable(map(np.asarray, batches))
+
+        def found(picture: Grey, frame: Grey, cover: list[Window]) -> Found:
+            maps = _joined([next(results) for _ in cover], cover, frame.shape)
+            heights, *others = maps[:, : picture.shape[0], : picture.shape[1]]
+            spots = peaks(heights, DOUBTFUL, *others[:1])
+            return Found(spots, others[1] > 0 if "outlines" in variables["data"] else None)
+
+        return map(found, pictures, frames, covers)
 
 
-def _calibrated(heights: NDArray[np.float32], slope: float, shift: float) -> NDArray[np.float32]:
-    """Platt's scaling. A peak's height also holds the doubt about just where its centre is."""
-    odds_against = (1 / heights - 1) ** slope * np.exp(-shift)
-    return 1 / (1 + odds_against)
+def _maps(logits: Logits) -> Array:
+    """[batch, maps, HEIGHT, WIDTH]: the chances of a dot's centre.
+
+    A reader with context adds the same with its peaks judged, and the logits of a structure.
+    """
+    heights = nn.sigmoid(logits.centres)
+    if logits.verdicts is None or logits.structures is None:
+        return heights[:, None]
+    rows, columns, peak, judged = logits.verdicts
+    rows = jnp.where(nn.sigmoid(peak) > DOUBTFUL, rows, HEIGHT)
+    images = jnp.arange(len(rows))[:, None]
+    chances = heights.at[images, rows, columns].set(nn.sigmoid(judged), mode="drop")
+    structures = cropped(logits.structures.repeat(CELL, 1).repeat(CELL, 2))
+    return jnp.stack([heights, chances, structures], 1)
+
+
+def _joined(parts: list[NDArray], cover: list[Window], shape: tuple[int, ...]) -> NDArray:
+    """A picture's maps, from those of its windows."""
+    if len(parts) == 1:
+        return parts[0]
+    maps = np.zeros((len(parts[0]), *shape), np.float32)
+    for part, (place, kept) in zip(parts, cover, strict=True):
+        maps[:, *place][:, *kept] = part[:, *kept]
+    return maps
 
 
 def _groups(pictures: Iterable[Grey]) -> Iterator[list[Grey]]:

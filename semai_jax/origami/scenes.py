@@ -14,11 +14,11 @@ from semai_jax.origami.micrographs import HEIGHT, MAX_DOTS, WIDTH, DotSettings, 
 from semai_jax.origami.shapes import Plane, X, Y
 
 _KINDS: dict[shapes.Shape | None, float] = {
-    shapes.tile: 0.27,
-    shapes.rods: 0.41,
-    shapes.wireframe: 0.1,
-    shapes.ring: 0.07,
-    None: 0.15,  # Bare film, where dots may lie anywhere.
+    shapes.tile: 0.23,
+    shapes.rods: 0.45,
+    shapes.wireframe: 0.08,
+    shapes.ring: 0.06,
+    None: 0.18,  # Bare film, where dots may lie anywhere.
 }
 _FAR = 99.0  # From any structure, in pixels.
 _HEAVIEST_GRAIN = 0.055  # Its deviation in grey levels. More would hide the dots.
@@ -32,17 +32,18 @@ def draw_scene(random: Generator, settings: DotSettings) -> Micrographs:
     sign = {"dark": -1, "bright": 1}.get(settings.polarity) or random.choice([-1, 1])
 
     levels = _specimen(random, outside)
-    for _ in range(random.choice(4, p=[0.5, 0.3, 0.13, 0.07])):
+    for _ in range(random.choice(4, p=[0.42, 0.36, 0.16, 0.06])):
         _add_speck(random, levels, outside, centres, sign)
-    if random.random() < (0.15 if shape else 0.5):
-        levels = _with_particle(random, levels, centres)
-    levels = _exposed(random, levels)
+    heavy = random.random() < (0.13 if shape else 0.7)  # In grain.
+    if random.random() < (0.7 if heavy else 0.1):
+        levels = _with_particle(random, levels, centres, 2.2 if heavy else 1)
+    levels = _exposed(random, levels, heavy)
     dots = _add_dots(random, levels, centres, sign, settings)
 
     if random.random() < 0.25:  # As in a picture that was out of focus, or resized.
         levels = ndimage.gaussian_filter(levels, random.uniform(0.4, 0.9))
     levels += random.uniform(0, 1.1 * settings.noise[1]) * _noise(random)
-    limit = random.uniform(0.36, 0.5) if random.random() < 0.15 else 0.5
+    limit = random.uniform(0.44, 0.5) if random.random() < 0.15 else 0.5
     pixels = np.rint(255 * (0.5 + levels.clip(-limit, limit))).astype(np.uint8)
     return Micrographs(pixels, np.int32(len(centres)), dots, outside < 0)
 
@@ -84,13 +85,16 @@ def _centres(random: Generator, outside: Plane, settings: DotSettings) -> NDArra
     """[dots, 2] places on the structures or close by, free or on a lattice."""
     if random.random() < 0.1:
         return np.zeros((0, 2))
-    on_lattice = random.random() < 0.22
+    on_lattice = random.random() < 0.14
     if outside.min() == _FAR:
         room = outside > 0
     elif outside.min() < -8:
         room = outside < (-3.5 if random.random() < 0.85 else 4)
     else:
-        room = outside < (random.uniform(8, 20) if on_lattice or random.random() < 0.4 else 0.5)
+        room = outside < (random.uniform(8, 20) if on_lattice or random.random() < 0.3 else 0.5)
+    if random.random() < 0.6:  # In a crop, only the structure in the middle carries dots.
+        middle = shapes.length((X - WIDTH / 2) / 56, (Y - HEIGHT / 2) / 42) < 1
+        room = room & middle if (room & middle).sum() > 150 else room
     if on_lattice:
         pitch = settings.spacing * (0.95 + 0.8 * random.random(2) ** 2)
         sites = (np.indices((19, 19)).reshape(2, -1).T - 9 + random.random(2)) * pitch @ [1, 1j]
@@ -98,17 +102,20 @@ def _centres(random: Generator, outside: Plane, settings: DotSettings) -> NDArra
         points = random.permutation(np.column_stack([sites.real, sites.imag]))
         points = points[random.random(len(points)) < random.uniform(0.25, 0.8)]
     else:
-        points = random.uniform(0, [WIDTH - 1, HEIGHT - 1], (1200, 2))
+        points = random.uniform(0, [WIDTH - 1, HEIGHT - 1], (2500, 2))
     points = points[((points > 1) & (points < [WIDTH - 2, HEIGHT - 2])).all(1)]
     points = points[room[tuple(np.rint(points).astype(int).T[::-1])]]
     if on_lattice:
         return points[:MAX_DOTS]
     chosen = []
-    gap = settings.spacing * random.uniform(0.88, 1)
+    gap = settings.spacing * random.uniform(0.87, 1)
+    side_by_side = random.random() < 0.25
     for _ in range(random.choice([1, 2, *range(1, 13)])):
         if len(points):
             chosen.append(points[0])
-            points = points[np.linalg.norm(points - points[0], axis=1) >= gap]
+            distances = np.linalg.norm(points - points[0], axis=1)
+            order = np.argsort(distances) if side_by_side else np.arange(len(points))
+            points = points[order[distances[order] >= gap]]
     return np.reshape(chosen, (-1, 2))
 
 
@@ -137,19 +144,24 @@ def _add_speck(
     random: Generator, levels: Plane, outside: Plane, centres: NDArray[np.float64], sign: int
 ) -> None:
     """A round speck off the structure. Most keep the stain out, and so are bright."""
-    near = random.random() < 0.6 and outside.min() < _FAR
-    places = np.argwhere((outside > 1.5) & (outside < (12 if near else np.inf)))
+    reach = random.choice([4, 12, np.inf]) if outside.min() < _FAR else np.inf
+    places = np.argwhere((outside > 1) & (outside < reach))
     if not len(places):
         return
-    y, x = places[random.integers(len(places))] + random.uniform(-0.5, 0.5, 2)
+    # One that clings to a structure does so at an end or a corner.
+    picks = places[random.integers(len(places), size=12 if reach == 4 else 1)]
+    y, x = picks[np.linalg.norm(picks - picks.mean(0), axis=1).argmax()] + random.random(2) - 0.5
     if np.linalg.norm(centres - [x, y], axis=1).min(initial=_FAR) < 7:
         return
-    radius, height = random.uniform(1.3, 5.5), random.uniform(0.3, 1.5)
+    radius, height = random.triangular(1.3, 3, 5.5), random.uniform(0.3, 1.5)
     bright = random.random() < 0.85
     # One that nothing could tell from a dot would teach the reader to miss dots.
     opposite = len(centres) > 2 and bright != (sign > 0)
     if not opposite and (outside.min() == _FAR or not bright):
         height *= 0.15
+    elif not opposite:  # With no stain on it, it is little brighter than the film.
+        beneath = levels[min(round(y), HEIGHT - 1), min(round(x), WIDTH - 1)]
+        height = float(np.clip(random.uniform(-0.1, 0.55) - beneath, 0.1, 0.95))
     along, across = shapes.turned(x, y, random.uniform(0, 7))
     past_edge = shapes.length(along / random.uniform(1, 1.3), across) - radius
     body = 0.5 - 0.5 * np.tanh(past_edge / random.uniform(0.9, 2))
@@ -157,10 +169,12 @@ def _add_speck(
     levels += (1 if bright else -1) * height * (body - halo * (1 - body))
 
 
-def _with_particle(random: Generator, levels: Plane, centres: NDArray[np.float64]) -> Plane:
+def _with_particle(
+    random: Generator, levels: Plane, centres: NDArray[np.float64], strength: float
+) -> Plane:
     """Something too large to be a dot: ragged, and often with a fringe or a hollow."""
     x, y = random.uniform(0, [WIDTH, HEIGHT])
-    radius = random.uniform(6.5, 16)
+    radius = random.triangular(6, 7.5, 17)
     if np.linalg.norm(centres - [x, y], axis=1).min(initial=_FAR) < radius - 2:
         return levels
     along, across = shapes.turned(x, y, random.uniform(0, 7))
@@ -169,20 +183,21 @@ def _with_particle(random: Generator, levels: Plane, centres: NDArray[np.float64
     body = 0.5 - 0.5 * np.tanh(past_edge / random.uniform(0.6, 2))
     fringe = random.uniform(0, 1.2) * np.exp(-np.minimum((past_edge - 2.5) ** 2 / 6, 30))
     if random.random() < 0.3:
-        body *= 1 - np.exp(-np.minimum((past_edge + radius) ** 2 / (0.25 * radius**2), 30))
-    return levels + random.choice([-1, 1]) * random.uniform(0.4, 1.6) * (body - fringe)
+        hollow = shapes.length(along - random.normal(0, radius / 4), across) / radius
+        body *= 1 - random.uniform(0.5, 1.6) * np.exp(-np.minimum(8 * hollow**2, 30))
+    fringe *= 1 + random.uniform(0, 0.5) * _waves(random, 3)
+    return levels + strength * random.choice([-1, 1]) * random.uniform(0.4, 1.6) * (body - fringe)
 
 
-def _exposed(random: Generator, levels: Plane) -> Plane:
+def _exposed(random: Generator, levels: Plane, heavy: bool) -> Plane:
     """Grey levels around 0, with grain, stretched and cut off as a microscopist would."""
-    heavy = random.random() < 0.22
     strength = random.uniform(0.2, 0.9) if heavy else random.uniform(0.025, 0.16)
     size = random.uniform(0.5, 1.7)
     grain = ndimage.gaussian_filter(_noise(random), size)
     if random.random() < 0.4:  # Defocus takes out the longest waves.
         grain -= random.uniform(0.4, 1) * ndimage.gaussian_filter(grain, 2 * size)
     levels = levels + strength / grain.std() * grain
-    tail = random.choice([0, 0.5, 0.5, random.uniform(0.5, 4)])
+    tail = random.choice([0, 0.5, 0.5, random.uniform(0.5, 4)]) * (3 if heavy else 1)
     low, high = np.percentile(levels, [tail, 100 - tail]).tolist()
     span = 0.56 if random.random() < 0.5 else random.uniform(0.12, 0.62)
     gain = min(span / (high - low), random.uniform(0.6, 1) * _HEAVIEST_GRAIN / strength)

@@ -1,11 +1,13 @@
 """Training the origami models."""
 
 import csv
+from pathlib import Path
 
 import jax
 import numpy as np
 import pytest
 from PIL import Image
+from scipy import ndimage
 
 import semai_jax
 from semai_jax import origami
@@ -15,6 +17,7 @@ from semai_jax.experiments import origami_reader as origami_reader_experiment
 from semai_jax.experiments.origami_data import TRAIN_SEED
 from semai_jax.origami import folders
 from semai_jax.training import checkpoints
+from semai_jax.training.config import as_json
 from semai_jax.training.optimizer import Loss
 
 
@@ -127,11 +130,29 @@ def test_a_reader_learns_from_larger_files_and_reads_them_at_their_scale(tmp_pat
     assert np.mean([a.dots == b.dots for a, b in zip(read, labels, strict=True)]) > 0.7
 
 
-def test_a_readers_default_data_is_generated():
+def test_a_readers_default_data_is_scenes_and_generated_images():
     config = origami_reader.get_config()
+    config.data.count, config.data.scenes = 64, 0.5
     task, key = origami_reader_experiment.Task(config), jax.random.key(0)
-    batch = task.batch(0, slice(2))
-    index = np.random.default_rng([0, 0]).integers(config.data.count, size=16)[:2]
-    drawn = semai_jax.restore("origami_generator").images(config.data.count, TRAIN_SEED)
-    assert (batch.pixels == drawn.take(index).pixels).all()
-    assert np.isfinite(jax.jit(task.step)(task.init(key), batch, key)[1]["loss"])
+    drawn = semai_jax.restore("origami_generator").images(64, TRAIN_SEED).head(64).pixels
+    index = np.random.default_rng([0, 0]).integers(64, size=16)
+    batch = task.batch(0, slice(16))
+    assert ((batch.pixels == drawn[index]).all((1, 2)) == (index >= 32)).all()
+    state = jax.eval_shape(task.init, key)
+    assert {"structures", "verdicts"} < set(jax.eval_shape(task.step, state, batch, key)[1])
+
+    for step in range(4):  # Each mirrors its images in another way, and the labels must follow.
+        batch = task.batch(step, slice(16))
+        image, slot = np.nonzero(batch.dots[..., 3])
+        x, y, _, contrast = batch.dots[image, slot].T
+        around = ndimage.uniform_filter(batch.pixels.astype(float), (1, 15, 15))
+        stands_out = (batch.pixels - around)[image, y.round().astype(int), x.round().astype(int)]
+        assert np.mean(stands_out * np.sign(contrast) > 20) > 0.95
+
+
+def test_a_released_readers_run_goes_on_under_todays_config():
+    begun = checkpoints.load(Path(__file__).with_name("golden_runs") / "origami_reader").config
+    config = origami_reader.get_config().continuing(begun)
+    assert (config.data.scenes, config.reader.context) == (0, 0)
+    today = origami_reader.get_config()
+    assert today.continuing(as_json(today)) is today

@@ -6,6 +6,7 @@ import json
 import numpy as np
 import pytest
 from PIL import Image
+from scipy import ndimage
 
 from semai_jax import origami
 from semai_jax.cli import main
@@ -14,6 +15,7 @@ from semai_jax.origami.generation import Generator
 from semai_jax.origami.micrographs import DotSettings
 from semai_jax.origami.peaks import same_dots
 from semai_jax.origami.reader import Reader
+from semai_jax.origami.scenes import draw_scene
 from semai_jax.training.checkpoints import SHIPPED
 
 
@@ -67,3 +69,25 @@ def test_a_large_deep_micrograph_is_read_across_its_windows(save, zoom):
 def test_pictures_without_dots_have_none(save, tmp_path, slab):
     save(slab, "slab.png"), save(slab * 0, "blank.png"), save(slab[:1, :1], "pixel.png")
     assert [image.dots for image in origami.read(tmp_path).images] == [0, 0, 0]
+
+
+def test_the_readers_confidence_is_calibrated_on_new_scenes():
+    random = np.random.default_rng(0)
+    scenes = [draw_scene(random, DotSettings()) for _ in range(320)]
+    found = list(Reader.load()(scene.pixels / np.float32(255) for scene in scenes))
+    right = np.array([len(f.dots) == scene.counts for f, scene in zip(found, scenes, strict=True)])
+    confidence = np.array([each.confidence for each in found])
+    assert abs(confidence.mean() - right.mean()) < 0.07
+    assert (confidence > 0.9).mean() > 0.4 and right[confidence > 0.9].mean() > 0.95
+
+
+def test_structures_without_dots_are_found_too(save):
+    tiles = np.zeros((200, 300), bool)
+    tiles[30:85, 30:120] = tiles[90:175, 190:245] = True
+    beyond = ndimage.distance_transform_edt(~tiles)
+    levels = np.where(tiles, 145, 140 - 40 * np.exp(-beyond / 7))
+    levels = ndimage.gaussian_filter(levels, 1) + np.random.default_rng(0).normal(0, 6, tiles.shape)
+    (image,) = origami.read(save(levels.astype(np.uint8), "a.png"), grid=(3, 4)).images
+    boxes = [(each.left, each.top, each.right, each.bottom) for each in image.structures]
+    np.testing.assert_allclose(boxes, [(30, 30, 119, 84), (190, 90, 244, 174)], atol=5)
+    assert [(each.dots, each.sites) for each in image.structures] == [(0, None)] * 2
