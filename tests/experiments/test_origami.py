@@ -57,7 +57,7 @@ def test_each_gan_trains_on_a_labelled_folder_and_generates(kind, labelled, tmp_
         if kind == "projgan":
             found = [image.dots for image in origami.read(tmp_path / "set").images]
             assert [int(row["dots"]) for row in rows] == found
-        assert (folders.read_labels(tmp_path / "set")[0].circles is None) == (kind == "projgan")
+        assert ("x" in rows[0]) == (kind == "layout")
     else:
         assert written.dots == {} and evaluation.labels_right is None
     with pytest.raises(semai_jax.UsageError, match="no class"):
