@@ -18,5 +18,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--test-data", metavar="DIR", help="by default, held out of the data")
     parser.add_argument("--examples", metavar="DIR", help="pictures for Figure 12")
+    parser.add_argument(
+        "--direct", metavar="WORKDIR", help="the direct codec to score (default: the shipped one)"
+    )
     add_force(parser)
     parser.set_defaults(keep_memory=True)

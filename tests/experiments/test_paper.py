@@ -42,7 +42,8 @@ def test_claims_about_subjects_are_not_judged_without_any():
         seconds={"random": 1.0, "mrs": 1.0},
     )
     models = dict.fromkeys(plan.models(2, [0.25]), measured)
-    text = report(plan.Results(1, 1, 1, 1, 2, [0.25], "cpu", 1, 1.0, models))
+    direct = plan.DirectMeasurements(curve[:1], curve)
+    text = report(plan.Results(1, 1, 1, 1, 2, [0.25], "cpu", 1, 1.0, models, direct))
     assert "nan" not in text and "| +2.61 | +0.00 ± 0.00 | No |" in text
     rows = [row for row in text.splitlines() if "subject's pixels" in row]
     assert [row.endswith("| Not measured | Not measured |") for row in rows] == [True, True]

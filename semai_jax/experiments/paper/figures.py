@@ -68,6 +68,7 @@ def _error_rates(results: Results) -> Figure:
         "SemAI-DNA without MRS": results.models[SEMAI_WITHOUT_MRS].by_error_rate,
         "SemAI-DNA with consensus": results.models[SEMAI].consensus,
         "SemAI-DNA with the trellis": results.models[plan.TRELLIS].by_error_rate,
+        plan.DIRECT: results.direct.by_error_rate,
     }.items():
         _curves(panels, _PERCENTS, points, label=name)
     return figure
@@ -94,6 +95,7 @@ def _rates(results: Results) -> Figure:
         points = [results.models[model._replace(rate=rate)].quality for rate in results.rates]
         note = " (no errors)" if model == plan.VAEU_QC else ""
         _curves(panels, results.rates, points, label=name + note)
+    _curves(panels, results.rates, results.direct.by_rate, label=plan.DIRECT)
     return figure
 
 

@@ -26,18 +26,30 @@ from semai_jax.training.task import Tree
 
 EXAMPLE_SIDE = 256
 
+Given = list[tuple[Pixels, Mask | None]]  # Each test picture as a codec gets it, and its subject.
+
 
 class Thumbnails:
     """The test pictures, whole and as subjects, read once for all the models."""
 
     def __init__(self, paths: Sequence[Path], subjects: Subjects) -> None:
         self._paths, self._subjects = paths, subjects
-        self._given: dict[bool, list[tuple[Pixels, Mask | None]]] = {}
+        self._given: dict[bool, Given] = {}
 
-    def given_to(self, codec: Codec) -> list[tuple[Pixels, Mask | None]]:
+    def given_to(self, codec: Codec) -> Given:
         if codec.extract not in self._given:
             self._given[codec.extract] = [as_given(codec, p, self._subjects) for p in self._paths]
         return self._given[codec.extract]
+
+
+def quality_of(given: Given, decoded: Sequence[Pixels]) -> Quality:
+    trios = [(a, b, mask) for (a, mask), b in zip(given, decoded, strict=True)]
+    on_subjects = [psnr(a, b, mask) for a, b, mask in trios if mask is not None]
+    return Quality(
+        fmean(psnr(a, b) for a, b, _ in trios),
+        fmean(ssim(a, b) for a, b, _ in trios),
+        fmean(on_subjects or [math.nan]),
+    )
 
 
 def measure(model: Model, workdir: Path, thumbnails: Thumbnails) -> Measurements:
@@ -48,14 +60,7 @@ def measure(model: Model, workdir: Path, thumbnails: Thumbnails) -> Measurements
 
     def quality(error_rate: float | None, select: str | None = None) -> Quality:
         reads = codec.read(strands, jax.random.key(0), error_rate, select)
-        decoded = np.split(codec.decompress(reads, *column.shape[:2]), len(given))
-        trios = [(a, b, mask) for (a, mask), b in zip(given, decoded, strict=True)]
-        on_subjects = [psnr(a, b, mask) for a, b, mask in trios if mask is not None]
-        return Quality(
-            fmean(psnr(a, b) for a, b, _ in trios),
-            fmean(ssim(a, b) for a, b, _ in trios),
-            fmean(on_subjects or [math.nan]),
-        )
+        return quality_of(given, np.split(codec.decompress(reads, *column.shape[:2]), len(given)))
 
     def trip(select: str) -> float:
         return _seconds(lambda: round_trip(codec, given[0][0], jax.random.key(0), reads=select), 50)
@@ -87,6 +92,10 @@ class Example(NamedTuple):
     caption: str
 
 
+def scored_example(given: Pixels, decoded: Pixels) -> Example:
+    return Example(decoded, f"{psnr(given, decoded):.2f} dB, SSIM {ssim(given, decoded):.3f}")
+
+
 def examples(paths: Sequence[Path], workdirs: dict[str, Path]) -> dict[str, list[Example]]:
     """Figure 12's rows: each picture's middle, its subject, and each system's stitched copy."""
     finder, originals, subjects = SubjectFinder.load(), [], []
@@ -101,8 +110,7 @@ def examples(paths: Sequence[Path], workdirs: dict[str, Path]) -> dict[str, list
         codec, rows[system] = Codec.load(workdir), []
         for given, _ in subjects if codec.extract else originals:
             decoded, _ = round_trip(codec, given, jax.random.key(0))
-            caption = f"{psnr(given, decoded):.2f} dB, SSIM {ssim(given, decoded):.3f}"
-            rows[system].append(Example(decoded, caption))
+            rows[system].append(scored_example(given, decoded))
     return rows
 
 

@@ -48,6 +48,7 @@ SYSTEMS = {
     "VAEU-QC": VAEU_QC,
     "SemAI-DNA with the trellis": TRELLIS,
 }
+DIRECT = "The direct codec"
 
 
 def choices_of_reads() -> list[Model]:
@@ -81,6 +82,14 @@ class Measurements:
 
 
 @dataclasses.dataclass(frozen=True)
+class DirectMeasurements:
+    """On whole pictures, through `store`, raw reads and `retrieve`."""
+
+    by_rate: list[Quality]  # For the results' rates, at the others' error rate of training.
+    by_error_rate: list[Quality]  # For ERROR_RATES, at the headline rate.
+
+
+@dataclasses.dataclass(frozen=True)
 class Results:
     steps: int
     batch_size: int
@@ -92,6 +101,7 @@ class Results:
     finder_parameters: int  # Of SAM and ASI.
     finder_seconds: float
     models: dict[Model, Measurements]
+    direct: DirectMeasurements
 
     def over_seeds(self, model: Model) -> list[Measurements]:
         return [self.models[model._replace(seed=seed)] for seed in range(self.seeds)]

@@ -19,6 +19,8 @@ def report(results: Results) -> str:
         f"Each of {len(results.models)} models had {results.steps:,} steps of {results.batch_size} "
         f"pictures, from {results.training_pictures:,} resized to one tile, and is scored on "
         f"{results.test_pictures:,} others. ± is the standard deviation over {results.seeds} seeds."
+        " The direct codec was trained apart. It gets whole pictures, side by side in real pools, "
+        "and its rate includes their addresses and description."
     )
     sections = {
         "Claims": _table(["Claim", "Paper", "Ours", "Holds"], _claims(results)),
@@ -91,6 +93,7 @@ def _scores(results: Results) -> Iterable[list[str]]:
     }
     rows["VAEU-QC, with no errors"] = [results.models[plan.VAEU_QC].quality]
     rows["SemAI-DNA with the trellis"] = [results.models[plan.TRELLIS].quality]
+    rows[plan.DIRECT] = [results.direct.by_error_rate[_AT_ONE_PERCENT]]
     rows["SemAI-DNA, from our consensus"] = [results.models[SEMAI].consensus[_AT_ONE_PERCENT]]
     for model in plan.choices_of_reads():
         rows[f"SemAI-DNA, {_reads(model)}"] = [results.models[model].quality]
@@ -103,6 +106,7 @@ def _by_rate(results: Results) -> Iterable[list[str]]:
     for name, model in plan.SYSTEMS.items():
         measured = (results.models[model._replace(rate=rate)] for rate in results.rates)
         yield [name, *(f"{each.quality.psnr:.2f}" for each in measured)]
+    yield [plan.DIRECT, *(f"{quality.psnr:.2f}" for quality in results.direct.by_rate)]
 
 
 def _constraints(results: Results) -> Iterable[list[str]]:

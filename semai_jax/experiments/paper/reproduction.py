@@ -10,14 +10,16 @@ from pathlib import Path
 import jax
 
 from semai_jax import buckets
+from semai_jax.codecs.paper.trained import Codec
 from semai_jax.errors import InputError, require
-from semai_jax.experiments.paper import figures, measuring, plan
+from semai_jax.experiments.paper import direct_measuring, figures, measuring, plan
 from semai_jax.experiments.paper.report import report
 from semai_jax.experiments.runs import train_and_evaluate
 from semai_jax.experiments.subjects import Subjects
 from semai_jax.files import PathLike, output_folder, refuse_overwrite
 from semai_jax.images.datasets import list_pictures, refuse_inside, sample_pictures, split_pictures
 from semai_jax.images.io import read_header, read_rgb
+from semai_jax.training import checkpoints
 
 logger = logging.getLogger(__name__)
 
@@ -42,6 +44,7 @@ def reproduce(
     rates: Sequence[float] = plan.RATES,
     test_data: PathLike = "",
     examples: PathLike | None = None,
+    direct: PathLike = "direct",
     force: bool = False,
 ) -> Reproduction:
     """Trains the paper's models, and writes its figures and tables. The same call resumes.
@@ -54,6 +57,7 @@ def reproduce(
       rates: nucleotides per pixel, for Figure 11. The headline rate, 0.25, is always one.
       test_data: the test pictures; by default, VOC2012's `val` list or a tenth of the folder.
       examples: a folder whose first four pictures Figure 12 shows; by default, scikit-image's.
+      direct: the trained direct codec to score beside them; by default, the shipped one.
       force: overwrite an earlier reproduction's figures and tables. Its runs are always reused.
     """
     require(0 < seeds <= 100, f"the seeds must be from 1 to 100, not {seeds}")
@@ -71,6 +75,7 @@ def reproduce(
     refuse_overwrite(*(Path(out, name) for name in _OUTPUTS), force=force, inputs=shown)
     for path in shown:
         read_header(path)
+    direct_codec = checkpoints.load(direct, "direct")
 
     thumbnails, measured = measuring.Thumbnails(split.test, Subjects("")), {}
     for number, (model, config) in enumerate(configs.items(), 1):
@@ -81,6 +86,8 @@ def reproduce(
             )
         measured[model] = measuring.measure(model, workdirs[model], thumbnails)
 
+    logger.info("scoring the direct codec")
+    whole = thumbnails.given_to(Codec.load(workdirs[plan.DJSCC]))
     finder_parameters, finder_seconds = measuring.finder_costs(read_rgb(shown[0]))
     results = plan.Results(
         steps=steps,
@@ -93,9 +100,12 @@ def reproduce(
         finder_parameters=finder_parameters,
         finder_seconds=finder_seconds,
         models=measured,
+        direct=direct_measuring.measure(direct_codec, whole, rates),
     )
     richest = {name: workdirs[m._replace(rate=rates[-1])] for name, m in plan.SYSTEMS.items()}
-    drawn, text = figures.draw(results, measuring.examples(shown, richest)), report(results)
+    rows = measuring.examples(shown, richest)
+    rows[plan.DIRECT] = direct_measuring.examples(direct_codec, rows["Original"], rates[-1])
+    drawn, text = figures.draw(results, rows), report(results)
     with output_folder(out, _OUTPUTS, force=force) as scratch:
         for number, figure in drawn.items():
             figure.savefig(scratch / f"figure{number}.png", dpi=100)
@@ -109,4 +119,4 @@ def reproduce(
 def _as_json(results: plan.Results) -> dict[str, object]:
     models = {model.name: dataclasses.asdict(each) for model, each in results.models.items()}
     axes = {"error_rates": plan.ERROR_RATES, "measures": plan.Quality._fields}
-    return {**vars(results), **axes, "models": models}
+    return {**vars(results), **axes, "models": models, "direct": vars(results.direct)}
