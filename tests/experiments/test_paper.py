@@ -78,7 +78,10 @@ def test_a_small_reproduction(tmp_path, monkeypatch, capsys):
     assert main([*command, "--steps=3"]) == 0
 
     assert all((out / f"figure{n}.png").stat().st_size > 5000 for n in range(7, 13))
-    models = json.loads((out / "results.json").read_text())["models"]
+    results = json.loads((out / "results.json").read_text())
+    models, fading = results["models"], [point[0] for point in results["direct"]["by_error_rate"]]
+    assert fading[0] > models[plan.DJSCC.name]["quality"][0] + 3 and fading[0] >= fading[-1]
+    assert models[plan.TRELLIS.name]["biology"]["strands_breaking_a_constraint"] == 0
     ours, theirs = (models[model.name]["quality"] for model in (plan.SEMAI, plan.DJSCC))
     assert f"| +2.61 | {ours[0] - theirs[0]:+.2f} |" in capsys.readouterr().out
     direct = semai_jax.evaluate(
