@@ -1,6 +1,7 @@
 """Groups of files -> pools that have been read back."""
 
 import dataclasses
+import logging
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -15,6 +16,8 @@ from semai_jax.pool.decoding.decode import decode
 from semai_jax.pool.trim import trim
 from semai_jax.pool.writing.encode import Pool, encode
 from semai_jax.pool.writing.plan import Entry, added_nucleotides, plan
+
+_log = logging.getLogger(__name__)
 
 _PHOTO_OLIGOS = 10  # For a photo's headers and its coarsest layers, however few its pixels.
 
@@ -74,6 +77,9 @@ class Filler:
                 error.args = (f"in the pool of {group.name}, {reason}",)
             raise
         _verify(pool, others + entries)
+        if oligos and len(pool.oligos) < 0.99 * oligos:
+            used = f"{len(pool.oligos):,} of the {oligos:,} oligos"
+            _log.warning("the direct codec has no parity, and can use only %s", used)
         could_be_lossy = not self.recipe.allows_loss and oligos is None
         return Filled(
             group=group,
