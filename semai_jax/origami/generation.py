@@ -146,7 +146,8 @@ class Generator:
         placing = {}
         if self.gan.kind == "layout":
             footprints = variables["data"]["footprints"]
-            placing = {"slots": asked.most, "narrow": not grid and _any_narrow(footprints, asked)}
+            narrow = not grid and bool(_any_narrow(footprints, tuple(asked.radius)))
+            placing = {"slots": asked.most, "narrow": narrow}
 
         def attempt(counts: NDArray[np.int32], number: int, turn: int) -> Micrographs:
             seeds = np.array([seed, number, turn], np.uint32)
@@ -189,8 +190,10 @@ class Generator:
         return layouts._replace(pixels=to_pixels(network.paint(layouts, latents, for_grain)))
 
 
-def _any_narrow(footprints: NDArray[np.uint8], settings: DotSettings) -> bool:
-    return bool(jax.jit(jax.vmap(lambda each: is_narrow(each, settings)))(footprints).any())
+@functools.partial(jax.jit, static_argnames="radius")
+def _any_narrow(footprints: NDArray[np.uint8], radius: tuple[float, float]) -> Array:
+    settings = DotSettings(radius=radius)
+    return jax.vmap(lambda each: is_narrow(each, settings))(footprints).any()
 
 
 def _layout(
