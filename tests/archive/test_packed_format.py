@@ -31,7 +31,7 @@ METHODS = [
     bytes,
     lzma.decompress,
     bz2.decompress,
-    imagecodecs.brotli_decode,
+    lambda data: imagecodecs.brotli_decode(data, out=2**20),
     imagecodecs.jpegxl_decode_jpeg,
 ]
 
