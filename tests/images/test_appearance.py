@@ -5,7 +5,6 @@ import struct
 import sys
 
 import numpy as np
-import pillow_heif
 import pytest
 from PIL import ExifTags, Image, PngImagePlugin
 
@@ -53,6 +52,7 @@ def write_coded(path, primaries, curve):
         Image.fromarray(RGB).save(file, "AVIF", speed=10)
         samples = np.asarray(Image.open(file))
     else:
+        pillow_heif = pytest.importorskip("pillow_heif")  # It needs a newer Pillow than we do.
         pillow_heif.from_pillow(Image.fromarray(RGB)).save(file)
         samples = np.array(pillow_heif.open_heif(file))
     before, mark, after = file.getvalue().partition(b"nclx")
