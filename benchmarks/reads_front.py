@@ -16,7 +16,6 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from isal import igzip
@@ -32,13 +31,11 @@ from semai_jax.pool.read_tools import read_clusters
 from semai_jax.pool.reads import read_batches
 from semai_jax.pool.trim import trim
 
-Result = TypeVar("Result")
-
 ILLUMINA = Primers("ATAATTGGCTCCTGCTTGCA", "AATGTAGGCGGAAAGTGCAA")
 NANOPORE = Primers("TCGTCGGCAGCGTCAGATGTGTATAAGAGACAG", "CTGTCTCTTATACACATCTCCGAGCCCACGAGAC")
 
 
-def timed(step: str, work: Callable[[], Result]) -> Result:
+def timed[Result](step: str, work: Callable[[], Result]) -> Result:
     start, cpu = time.perf_counter(), time.process_time()
     result = work()
     print(f"{step}: {time.perf_counter() - start:.2f} s, {time.process_time() - cpu:.2f} s of CPU")

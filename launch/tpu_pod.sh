@@ -71,7 +71,7 @@ install() {
     tpu scp "$scratch/semai_jax.tgz" "$TPU_NAME:" --worker=all &&
     on_workers all "set -e; mkdir -p semai; cd semai; rm -rf semai_jax configs launch; \
 tar -xzf ../semai_jax.tgz; python3 -m pip install --quiet --target .uv --upgrade uv; \
-test -d .venv || .uv/bin/uv venv --python 3.12 .venv; .uv/bin/uv pip install -e '.[tpu]'"
+test -d .venv || .uv/bin/uv venv --python 3.15 .venv; .uv/bin/uv pip install -e '.[tpu]'"
 }
 
 run() {

@@ -7,15 +7,13 @@ import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 
 from semai_jax.runtime import cores
-
-Result = TypeVar("Result")
 
 _ROOT = Path(__file__).parents[2]
 _IMPORT = re.compile(rb"^from (semai_jax[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
@@ -36,7 +34,7 @@ inlined = functools.partial(
 )
 
 
-def over_ranges(work: Callable[[int, int], Result], count: int, step: int) -> list[Result]:
+def over_ranges[Result](work: Callable[[int, int], Result], count: int, step: int) -> list[Result]:
     """Calls `work(start, stop)` on each `step` items of `count`, on NUMBA_NUM_THREADS cores.
 
     Threads compile several times faster than numba's `parallel=True`, and are safe to enter from

@@ -2,15 +2,13 @@
 
 import dataclasses
 import logging
-from typing import Any, TypeVar
+from typing import Any
 
 from semai_jax.dna.channel import ErrorMix
 from semai_jax.files import PathLike
 from semai_jax.training.config import Settings
 
 logger = logging.getLogger(__name__)
-
-Channel = TypeVar("Channel", bound=Settings)
 
 
 def channel_values(profile: PathLike) -> dict[str, Any]:
@@ -26,7 +24,7 @@ def channel_values(profile: PathLike) -> dict[str, Any]:
     return {name: float(value) for name, value in values.items()}
 
 
-def with_profile(channel: Channel) -> Channel:
+def with_profile[Channel: Settings](channel: Channel) -> Channel:
     """Fills each setting that is still at its default from the channel's `profile`, if it has one.
 
     The result names no profile. So a checkpoint holds the numbers, and never needs the file.

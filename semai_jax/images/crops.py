@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Generic, TypeVar
 
 import jax
 import numpy as np
@@ -11,13 +10,10 @@ import numpy as np
 from semai_jax.images.io import Pixels
 from semai_jax.runtime import cores
 
-Source = TypeVar("Source")
-Example = TypeVar("Example")
-
 _MIN_REUSE = 32
 
 
-class CropStream(Generic[Source, Example]):
+class CropStream[Source, Example]:
     """Random crops.
 
     Crops come from a window of as many pictures as fit in `memory`, which slides over the shuffled
@@ -93,7 +89,7 @@ class CropStream(Generic[Source, Example]):
         return int(draw * ((side - self._size) // self._grid + 1)) * self._grid
 
 
-def _each_picture(change: Callable[[Pixels], Pixels], example: Example) -> Example:
+def _each_picture[Example](change: Callable[[Pixels], Pixels], example: Example) -> Example:
     return jax.tree.map(lambda part: change(part) if np.ndim(part) == 3 else part, example)
 
 

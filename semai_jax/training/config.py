@@ -6,11 +6,9 @@ import math
 import os
 import typing
 from collections.abc import Collection, Iterator, Mapping
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from semai_jax.errors import InputError, UsageError, require, require_choice
-
-Kind = TypeVar("Kind")
 
 # By JAX's names. Its default is bfloat16 on a TPU, TF32 on a recent GPU and float32 on a CPU.
 PRECISIONS = {"default": None, "float32": "highest", "bfloat16": "BF16_BF16_F32"}
@@ -126,7 +124,7 @@ def as_json(config: Config) -> dict[str, Any]:
     )
 
 
-def from_json(kind: type[Kind], values: Mapping[str, Any]) -> Kind:
+def from_json[Kind](kind: type[Kind], values: Mapping[str, Any]) -> Kind:
     """Rebuilds a config. A setting that is newer than the JSON takes its default."""
     types = typing.get_type_hints(kind)
     if unknown := sorted(values.keys() - types.keys()):

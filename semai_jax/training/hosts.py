@@ -7,16 +7,12 @@ work.
 import pickle
 import traceback
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
 from semai_jax.errors import InputError, describe, first_line, require
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def connect(coordinator: str | None, count: int | None, index: int | None, detect: bool) -> None:
@@ -56,7 +52,7 @@ def is_first() -> bool:
     return jax.process_index() == 0
 
 
-def gather(value: Result) -> list[Result]:
+def gather[Result](value: Result) -> list[Result]:
     """Every process's value."""
     if jax.process_count() == 1:
         return [value]
@@ -68,7 +64,7 @@ def gather(value: Result) -> list[Result]:
     ]
 
 
-def all_or_none(work: Callable[[], Result]) -> Result:
+def all_or_none[Result](work: Callable[[], Result]) -> Result:
     """This process's own result. If one fails then all do, so that none is left waiting for it."""
     if jax.process_count() == 1:
         return work()
@@ -90,12 +86,14 @@ def all_or_none(work: Callable[[], Result]) -> Result:
     return result
 
 
-def on_first(work: Callable[[], Result]) -> Result | None:
+def on_first[Result](work: Callable[[], Result]) -> Result | None:
     """Only the first process does the work. The others wait for it, and get None."""
     return all_or_none(lambda: work() if is_first() else None)
 
 
-def spread(work: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item]) -> list[Result]:
+def spread[Item, Result](
+    work: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item]
+) -> list[Result]:
     """`work(items)`, a result for each, with each item handled by exactly one process."""
     count = jax.process_count()
     require_same(len(items), "numbers of pictures")

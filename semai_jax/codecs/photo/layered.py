@@ -5,7 +5,7 @@ A photo is a few facts, a tiny preview and a detail layer. Either layer decodes 
 
 import zlib
 from datetime import datetime, timedelta
-from typing import NamedTuple, TypeVar, get_type_hints
+from typing import NamedTuple, get_type_hints
 
 import msgpack
 import numpy as np
@@ -65,10 +65,7 @@ class Detail(NamedTuple):
     alpha: bytes = b""  # AV1, for the partial pixels.
 
 
-Record = TypeVar("Record", Facts, Preview, Detail)
-
-
-def to_bytes(record: Record) -> bytes:
+def to_bytes[Record: (Facts, Preview, Detail)](record: Record) -> bytes:
     """A MessagePack array of the fields, less the empty ones at its end."""
     fields = list(record)
     while fields and not fields[-1]:
@@ -76,7 +73,7 @@ def to_bytes(record: Record) -> bytes:
     return bytes(msgpack.packb(fields))
 
 
-def from_bytes(kind: type[Record], data: bytes) -> Record:
+def from_bytes[Record: (Facts, Preview, Detail)](kind: type[Record], data: bytes) -> Record:
     try:
         record = kind(*msgpack.unpackb(data))
     except (TypeError, ValueError, msgpack.UnpackException):

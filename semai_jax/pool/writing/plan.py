@@ -6,7 +6,7 @@ Nothing here is part of the format: the description records every choice.
 import dataclasses
 import math
 from collections.abc import Sequence
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from semai_jax.defaults import DEFAULT_LOSS, DEFAULT_OLIGO_LENGTH, MAX_LOSS, OLIGO_LENGTHS
 from semai_jax.dna.bases import Bases
@@ -41,10 +41,7 @@ class PartSize(NamedTuple):
     loss: float = DEFAULT_LOSS
 
 
-AnyPart = TypeVar("AnyPart", Part, PartSize)
-
-
-class Entry(NamedTuple, Generic[AnyPart]):
+class Entry[AnyPart: (Part, PartSize)](NamedTuple):
     name: str
     codec: str
     settings: bytes

@@ -6,15 +6,13 @@ matter most. A symbol is one channel of one cell, has four levels, and takes one
 
 import functools
 import hashlib
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from semai_jax.dna.drift import Floats
 from semai_jax.dna.ragged import Indices
-
-Values = TypeVar("Values", bound=Any)  # A NumPy or JAX array.
 
 CELL = 16  # Pixels.
 TILE_CELLS = 4
@@ -44,7 +42,7 @@ MIN_PAYLOAD = 64
 USUAL_PAYLOAD = 224  # The bases after the address, in an oligo of the default length.
 
 
-def nearest_level(values: Values) -> Values:
+def nearest_level[Values: Any](values: Values) -> Values:
     return (values.__array_namespace__().floor(values) + 0.5).clip(LEVELS[0], LEVELS[-1])
 
 
