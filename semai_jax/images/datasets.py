@@ -2,7 +2,6 @@
 
 import collections
 import hashlib
-import importlib.resources
 import json
 import os
 from collections.abc import Sequence
@@ -28,8 +27,9 @@ class Split(NamedTuple):
 
 
 def sample_pictures() -> list[Path]:
-    folder = Path(str(importlib.resources.files("skimage"))) / "data"
-    return [folder / name for name in _SAMPLES.split()]
+    from skimage.data import legacy_data_dir  # `data_dir` is a download cache, given pooch.
+
+    return [Path(legacy_data_dir, name) for name in _SAMPLES.split()]
 
 
 def list_pictures(folder: PathLike) -> list[Path]:
