@@ -6,10 +6,8 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from semai_jax.errors import require
-from semai_jax.runtime import cache_folder
+from semai_jax.runtime import cache_folder, cache_limit
 
-_DEFAULT_MB = 2000
 _SLACK = 0.05  # A process measures the folder again once it has written this share of the limit.
 
 
@@ -28,9 +26,7 @@ class Cache:
         self.folder = cache_folder() / kind
         # Training sets this, since it returns to every entry: none that it has used is dropped.
         self.keep_used = False
-        megabytes = os.environ.get("SEMAI_CACHE_MB") or str(_DEFAULT_MB)
-        require(megabytes.isdecimal(), f"SEMAI_CACHE_MB must be a whole number, not {megabytes!r}")
-        self._limit = int(megabytes) * 10**6
+        self._limit = cache_limit()
         self._room = 0.0
         self._kept: set[Path] = set()
 

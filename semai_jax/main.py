@@ -1,10 +1,11 @@
 """Trains a model and evaluates it. The same command resumes an interrupted run.
 
 python -m semai_jax.main --config=configs/NAME.py[:paper] [--workdir=DIR] [--config.KEY=VALUE]
+
+--threads=N uses at most N cores, and --quiet hides progress and notices.
 """
 
 import importlib.resources
-import logging
 import os
 import re
 import signal
@@ -16,7 +17,13 @@ from ml_collections import config_flags
 
 import semai_jax
 from semai_jax import runtime
-from semai_jax.cli._console import run_guarded
+from semai_jax.cli._console import (
+    Parser,
+    add_process_options,
+    hide_notices,
+    run_guarded,
+    set_up_process,
+)
 from semai_jax.errors import UsageError, require
 from semai_jax.training.config import Config, as_json, flatten, require_setting
 
@@ -76,15 +83,19 @@ def _leave(*_: object) -> None:
 
 
 def main() -> int:
-    runtime.cache_compilations()
+    # These come first, since reading the other flags runs the config file, which imports JAX.
+    parser = Parser("python -m semai_jax.main", add_help=False, allow_abbrev=False)
+    add_process_options(parser)
+    options, others = parser.parse_known_args()
+    set_up_process(**vars(options))
     runtime.keep_freed_memory()
-    parse_flags(_with_shipped_configs(sys.argv))
+    parse_flags(_with_shipped_configs([sys.argv[0], *others]))
     from semai_jax.training import hosts  # JAX reads the cache's place as it is imported.
 
     hosts.connect(_COORDINATOR.value, _PROCESSES.value, _PROCESS.value, _DETECT.value)
     signal.signal(signal.SIGTERM, _leave)  # While it trains, the loop listens instead, and saves.
     if not hosts.is_first():
-        logging.getLogger("semai_jax").setLevel(logging.WARNING)
+        hide_notices()
     config_file = config_flags.get_config_filename(flags.FLAGS["config"]).partition(":")[0]
     workdir = _WORKDIR.value or Path("runs", Path(config_file).stem)
     evaluation = semai_jax.train_and_evaluate(_CONFIG.value, workdir)

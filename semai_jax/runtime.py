@@ -10,17 +10,79 @@ import platform
 import shutil
 import sys
 import tempfile
+from collections.abc import Callable
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
+from semai_jax.errors import require
+
+_CACHE_MB = 2000
+# What XLA, OpenMP, the BLAS libraries and numba read, once, to size their pools of threads.
+_POOL_SIZES = (
+    "PJRT_NPROC",
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "NUMBA_NUM_THREADS",
+)
+
 
 def cores() -> int:
-    """The cores that this process may use, which under Slurm or `taskset` are not all there are."""
-    allowed = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    """The cores that this process may use, under `$SEMAI_THREADS`, Slurm and `taskset`."""
     # Not every cluster binds a task to the cores that it allots.
-    allotted = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE")
-    return min(allowed, int(allotted or allowed))
+    allotted = _count("SLURM_CPUS_PER_TASK") or _count("SLURM_CPUS_ON_NODE")
+    return min(filter(None, (_bound_cores(), allotted, _count("SEMAI_THREADS"))))
+
+
+def _bound_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def _count(variable: str) -> int:
+    """0 where the variable sets no limit."""
+    value = os.environ.get(variable, "")
+    return int(value) if value.isdecimal() else 0
+
+
+def limit_threads(threads: int | None) -> None:
+    """Holds the libraries' threads to `cores`. Call it before importing NumPy or JAX.
+
+    It does not pin the process, since jobs that were pinned to the same cores would wait for each
+    other while others stood idle.
+    """
+    if threads:
+        os.environ["SEMAI_THREADS"] = str(threads)
+    if (most := cores()) < _bound_cores():
+        for variable in _POOL_SIZES:
+            os.environ[variable] = str(min(_count(variable) or most, most))
+        if most == 1:
+            os.environ["JAX_CPU_ENABLE_ASYNC_DISPATCH"] = "false"
+
+
+def background(threads: int) -> Executor:
+    """Runs jobs while the caller does something else, unless there is only one core for both."""
+    return ThreadPoolExecutor(threads) if cores() > 1 else _AtOnce()
+
+
+class _AtOnce(Executor):
+    def submit(self, job: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        outcome: Future[Any] = Future()
+        try:
+            outcome.set_result(job(*args, **kwargs))
+        except Exception as error:
+            outcome.set_exception(error)
+        return outcome
+
+
+def cache_limit() -> int:
+    """The most bytes that each kind of result may take in the cache."""
+    megabytes = os.environ.get("SEMAI_CACHE_MB") or str(_CACHE_MB)
+    require(megabytes.isdecimal(), f"SEMAI_CACHE_MB must be a whole number, not {megabytes!r}")
+    return int(megabytes) * 10**6
 
 
 def cache_folder() -> Path:
@@ -49,8 +111,10 @@ def _temporary_folder() -> Path:
 
 
 def cache_compilations() -> None:
-    """Keeps XLA's programs between runs. Call it before importing JAX."""
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_folder() / "xla"))
+    """Keeps XLA's programs between runs, dropping the least used. Call it before importing JAX."""
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ and (limit := cache_limit()):
+        os.environ["JAX_COMPILATION_CACHE_DIR"] = str(cache_folder() / "xla")
+        os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(limit))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
 
 

@@ -20,7 +20,7 @@ LAYERS = [
     "training",
     "images",
 ]
-LAYERS += ["buckets cache hub pages", "runtime", "files", "errors defaults"]
+LAYERS += ["buckets cache hub pages", "progress runtime", "files", "errors defaults"]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names.split()}
 PACKAGE = Path(semai_jax.__file__).parent
 
@@ -42,6 +42,11 @@ def test_no_package_imports_one_above_or_beside_it():
     }
     assert ("codecs", "dna") in edges
     assert [(a, b) for a, b in edges if a != b and DEPTH[a] >= DEPTH[b]] == []
+
+
+def test_every_progress_bar_is_one_that_quiet_hides():
+    users = [path.name for path in PACKAGE.rglob("*.py") if "import tqdm" in path.read_text()]
+    assert users == ["progress.py"]
 
 
 HEAVY = "flax jax matplotlib numba numpy orbax scipy skimage tensorboardX torch transformers"

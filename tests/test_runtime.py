@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import threading
 from unittest import mock
 
 import pytest
@@ -47,3 +48,43 @@ def test_freed_memory_is_kept_on_a_cpu_alone(monkeypatch, plugin, platforms, kep
     ):
         runtime.keep_freed_memory()
     assert libc.mallopt.called == kept
+
+
+@pytest.mark.parametrize("value", ["0", "", "-2", "4(x2)"])
+def test_a_slurm_setting_that_is_no_count_sets_no_limit(monkeypatch, value):
+    monkeypatch.delenv("SLURM_CPUS_PER_TASK", raising=False)
+    unlimited = runtime.cores()
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", value)
+    assert runtime.cores() == unlimited
+
+
+def test_a_limit_on_threads_reaches_the_libraries_and_never_raises_their_own(monkeypatch):
+    monkeypatch.setattr(runtime, "_bound_cores", lambda: 16)
+    monkeypatch.setattr(os, "environ", {"OMP_NUM_THREADS": "2", "MKL_NUM_THREADS": "8"})
+    runtime.limit_threads(3)
+    assert runtime.cores() == 3
+    sizes = [os.environ[f"{name}_NUM_THREADS"] for name in ("OMP", "MKL", "OPENBLAS")]
+    assert sizes == ["2", "3", "3"] and os.environ["PJRT_NPROC"] == "3"
+
+
+def test_with_one_core_background_jobs_stay_on_the_callers_thread(monkeypatch):
+    monkeypatch.setenv("SEMAI_THREADS", "1")
+    with runtime.background(1) as jobs:
+        assert jobs.submit(threading.get_ident).result() == threading.get_ident()
+        assert isinstance(jobs.submit(int, "x").exception(), ValueError)
+
+
+def test_compiled_programs_stay_within_the_caches_limit(tmp_path):
+    (tmp_path / "xla").mkdir()
+    (tmp_path / "xla" / "old-cache").write_bytes(bytes(10**6))
+    program = """
+from semai_jax import runtime
+runtime.cache_compilations()
+import jax
+jax.jit(lambda x: x + 1)(1)
+"""
+    settings = {name: value for name, value in os.environ.items() if "CACHE" not in name}
+    settings |= {"SEMAI_CACHE": str(tmp_path), "SEMAI_CACHE_MB": "1"}
+    settings |= {"JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
+    subprocess.run([sys.executable, "-c", program], env=settings, check=True)
+    assert 0 < sum(path.stat().st_size for path in (tmp_path / "xla").iterdir()) < 10**6

@@ -13,11 +13,11 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 import numpy as np
-from tqdm import tqdm
 
 from semai_jax import runtime
 from semai_jax.archive import compression, jpegs
 from semai_jax.archive.compression import Method
+from semai_jax.progress import progress_bar
 
 _SMALLEST_JPEG = 2**12  # Below this, the tables that small JPEGs share are worth more.
 _LONGEST_TRAILER = 2**16  # A camera's own data after a photo stays with it, up to this size.
@@ -81,7 +81,7 @@ def compress(pieces: Sequence[Piece]) -> list[Chunk]:
         jobs = [threads.submit(_photo, piece.data, helpers) for piece in photos]
         try:
             waiting: list[Future] = [*itertools.chain(*layouts), *jobs]
-            for job in tqdm(waiting, "compressing", delay=2, leave=False, disable=None):
+            for job in progress_bar(waiting, "compressing", delay=2):
                 job.result()
         finally:
             threads.shutdown(cancel_futures=True)

@@ -5,8 +5,6 @@ import logging
 import math
 from collections.abc import Callable, Iterator, Sequence
 
-from tqdm import tqdm
-
 from semai_jax.archive.allocation import Budget, cost
 from semai_jax.archive.photo_forms import NAME, Forms, named
 from semai_jax.archive.photos import Keeper, Packed, Photo
@@ -20,6 +18,7 @@ from semai_jax.errors import InputError, UnknownFormError, UsageError, require
 from semai_jax.images.io import read_draft, read_header, to_png
 from semai_jax.pool.decoding.recovery import RecoveredEntry
 from semai_jax.pool.writing.plan import Entry, Layout
+from semai_jax.progress import progress_bar
 
 __all__ = ["NAME", "Packer", "open_stand_in", "stand_in", "unpack"]
 
@@ -60,9 +59,7 @@ class Packer:
         """
         budget = Budget(rate, oligos, sum(p.pixels for p in self.photos), self.others, self.layout)
         done: set[int] = set()
-        with tqdm(
-            desc="encoding", total=len(self.photos), unit="photo", leave=False, disable=None
-        ) as bar:
+        with progress_bar(name="encoding", total=len(self.photos), unit="photo") as bar:
 
             def tick(level: int) -> None:
                 bar.set_postfix_str(f"trying level {level}")

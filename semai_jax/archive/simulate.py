@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from tqdm import tqdm
 
 from semai_jax.archive.orders import load_order, read_oligos
 from semai_jax.dna.ragged import Reads
@@ -19,6 +18,7 @@ from semai_jax.pool.simulation.library import after_pcr, prepare
 from semai_jax.pool.simulation.profiles import PROFILES, load_profile
 from semai_jax.pool.simulation.read_files import mate_paths, write_reads
 from semai_jax.pool.simulation.sequencer import draw_copies, miscall_rate, read_library
+from semai_jax.progress import progress_bar
 
 MAX_OLIGO_LENGTH = 2000
 _CARRY_OVER = 0.05
@@ -115,7 +115,7 @@ def simulate(
 
     def batches() -> Iterator[tuple[Reads, ...]]:
         reads = read_library(oligos, library, run, rng, read_length=read_length, paired=paired)
-        with tqdm(total=total, unit=" reads", delay=2, leave=False, disable=None) as progress:
+        with progress_bar(total=total, unit=" reads", delay=2) as progress:
             for mates in reads:
                 progress.update(len(mates[0]))
                 yield mates

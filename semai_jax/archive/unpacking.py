@@ -7,8 +7,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from tqdm import tqdm
-
 from semai_jax.archive import direct, exact, layered, learned, packed, raw
 from semai_jax.archive.choosing import Held
 from semai_jax.archive.contents import LOSSY_CODECS
@@ -18,6 +16,7 @@ from semai_jax.archive.restored import Restored
 from semai_jax.errors import InputError, naming, require
 from semai_jax.files import PathLike, is_stdout, lies_in, output_folder, refuse_overwrite
 from semai_jax.pool.decoding.report import more_oligos
+from semai_jax.progress import progress_bar
 
 Status = Literal["whole", "approximate", "partial", "missing"]
 
@@ -74,7 +73,7 @@ class Unpacker:
         _refuse_escapes(out, names)
         files, remaining = [], iter(names)
         with output_folder(out, names, force=self.force, inputs=self.inputs) as scratch:
-            progress = tqdm(chosen, "decoding", delay=2, leave=False, disable=None)
+            progress = progress_bar(chosen, "decoding", delay=2)
             for held, expected in zip(progress, foreseen, strict=True):
                 restored = self._open(held)
                 own = [next(remaining) for _ in expected][: len(restored.files)]

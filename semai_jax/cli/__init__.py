@@ -13,17 +13,17 @@ import operator
 import pkgutil
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
 
 import semai_jax
 from semai_jax import runtime
-from semai_jax.cli._console import add_command, run_guarded
-from semai_jax.errors import UsageError, naming
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise UsageError(f"{message} (see `{self.prog} --help`)")
+from semai_jax.cli._console import (
+    Parser,
+    add_command,
+    add_process_options,
+    run_guarded,
+    set_up_process,
+)
+from semai_jax.errors import naming
 
 
 class _Version(argparse.Action):
@@ -35,8 +35,9 @@ class _Version(argparse.Action):
 
 
 def build_parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="semai", description="Store photographs and files in DNA.")
+    parser = Parser(prog="semai", description="Store photographs and files in DNA.")
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    add_process_options(parser)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for module in pkgutil.iter_modules(__path__):
         if not module.name.startswith("_"):
@@ -55,7 +56,7 @@ def _run(args: argparse.Namespace) -> int:
 
     options = {name: value for name, value in vars(args).items() if value is not None}
     as_json, exit_code = options.pop("json", False), options.pop("exit_code", lambda report: 0)
-    runtime.cache_compilations()
+    set_up_process(options.pop("threads", None), options.pop("quiet", False))
     if options.pop("keep_memory", False):
         runtime.keep_freed_memory()
     function = operator.attrgetter(options.pop("function"))(semai_jax)

@@ -5,16 +5,11 @@ What --json prints is a profile for `simulate` and `plan`. Exits with 3 if the r
 
 import argparse
 
-from semai_jax.cli._console import add_force
+from semai_jax.cli._console import add_force, add_reads
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "reads",
-        nargs="+",
-        metavar="READS",
-        help="files or folders of FASTQ, BAM, FASTA or tables, or - for standard input",
-    )
+    add_reads(parser)
     parser.add_argument(
         "--design",
         metavar="POOL",

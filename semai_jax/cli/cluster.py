@@ -6,16 +6,11 @@ With `--write clusters`, it writes the groups themselves, for `semai consensus`.
 
 import argparse
 
-from semai_jax.cli._console import add_force
+from semai_jax.cli._console import add_force, add_reads
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "reads",
-        nargs="+",
-        metavar="READS",
-        help="FASTQ, FASTA, BAM or one read a line; a folder of them; or -",
-    )
+    add_reads(parser)
     parser.add_argument("--out", required=True, metavar="FILE", help="where to write the result")
     parser.add_argument(
         "--write",

@@ -6,17 +6,12 @@ Exits with 3 if only some files or parts came back or a pool did not open, and w
 import argparse
 from typing import Any
 
-from semai_jax.cli._console import add_force
+from semai_jax.cli._console import add_force, add_reads
 from semai_jax.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "reads",
-        nargs="+",
-        metavar="READS",
-        help="files or folders of FASTQ, BAM, FASTA or tables, or - for standard input",
-    )
+    add_reads(parser)
     parser.add_argument("--out", metavar="DIR", help="a folder, or - for one file")
     parser.add_argument("--list", action="store_true", help="show the contents, and write nothing")
     parser.add_argument(

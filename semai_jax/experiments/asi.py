@@ -10,7 +10,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-import tqdm
 from jax import Array
 from numpy.typing import NDArray
 
@@ -18,6 +17,7 @@ from semai_jax.errors import require
 from semai_jax.images.datasets import fingerprint
 from semai_jax.images.io import Pixels, read_header, resize
 from semai_jax.layers.cells import to_cells
+from semai_jax.progress import progress_bar
 from semai_jax.semantic.asi import Asi, AsiSettings, Attention, Channels, coverage
 from semai_jax.semantic.datasets import Labelled, Pair, background, split_pairs
 from semai_jax.semantic.finder import SubjectFinder
@@ -82,7 +82,7 @@ def make_model(config: Config, variables: Variables) -> SubjectFinder:
 
 def score(finder: SubjectFinder, pairs: Sequence[Pair]) -> list[PictureScore]:
     scores = []
-    for pair in tqdm.tqdm(pairs, "scoring", disable=None, leave=False):
+    for pair in progress_bar(pairs, "scoring"):
         pixels, subject, known = pair.read()
         mask = finder(pixels)
         overlap = iou(known if mask is None else mask & known, subject)
@@ -153,7 +153,7 @@ class Task:
             return [(knowledge.entry(pixels), knowledge(pixels)) for pixels in pictures]
 
         at_once = 4 * jax.process_count()
-        for start in tqdm.trange(0, len(sources), at_once, desc="segmenting", disable=None):
+        for start in progress_bar(range(0, len(sources), at_once), "segmenting"):
             for entry, segments in hosts.spread(segment, sources[start : start + at_once]):
                 knowledge.keep(entry, segments)
 

@@ -7,14 +7,13 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-import tqdm
-
 from semai_jax.experiments.pool_route import NoPoolError
 from semai_jax.experiments.routes import Conditions, Route
 from semai_jax.experiments.scoring import shown
 from semai_jax.experiments.systems import System
 from semai_jax.images.io import Pixels
 from semai_jax.images.quality import psnr, ssim
+from semai_jax.progress import progress_bar
 
 logger = logging.getLogger(__name__)
 
@@ -102,7 +101,7 @@ class Sweep:
     def _points(self, name: str, route: Route, conditions: dict[float, Conditions]) -> list[Point]:
         scores: dict[float, list[tuple[float, float, bool]]] = {value: [] for value in conditions}
         nucleotides = area = 0
-        for number, read in enumerate(tqdm.tqdm(self.pictures, name, disable=None, leave=False)):
+        for number, read in enumerate(progress_bar(self.pictures, name)):
             pixels = read()
             trip = route.send(pixels, number, list(conditions.values()))
             nucleotides += trip.nucleotides

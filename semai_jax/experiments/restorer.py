@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-import tqdm
 from jax import Array
 
 from semai_jax.cache import Cache
@@ -21,6 +20,7 @@ from semai_jax.images.crops import CropStream
 from semai_jax.images.datasets import fingerprint, split_pictures
 from semai_jax.images.io import Pixels, read_rgb
 from semai_jax.images.quality import psnr
+from semai_jax.progress import progress_bar
 from semai_jax.runtime import cores
 from semai_jax.training import config as base
 from semai_jax.training import hosts
@@ -151,7 +151,7 @@ class Task:
         """Fills the cache, and returns a picture's mean number of pixels."""
         with ThreadPoolExecutor(cores()) as workers:
             areas = workers.map(lambda source: self._encoded(source)[0][..., 0].size, sources)
-            return fmean(tqdm.tqdm(areas, "encoding", len(sources), leave=False, disable=None))
+            return fmean(progress_bar(areas, "encoding", total=len(sources)))
 
     def _encoded(self, source: tuple[Path, int]) -> tuple[Pixels, bytes, int]:
         """A picture, its AV1 stream and its level. Streams are cached by content."""

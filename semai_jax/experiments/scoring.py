@@ -7,7 +7,6 @@ from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
-import tqdm
 from jax import Array
 
 from semai_jax.codecs.paper.trained import Codec
@@ -17,6 +16,7 @@ from semai_jax.experiments.routes import AS_USUAL, Conditions, Route
 from semai_jax.experiments.subjects import Subjects
 from semai_jax.images.io import Mask, Pixels, read_rgb
 from semai_jax.images.quality import psnr, ssim
+from semai_jax.progress import progress_bar
 from semai_jax.semantic.masks import semantic_picture
 
 
@@ -99,7 +99,7 @@ class Scorer:
     ) -> list[Measured]:
         """A picture's number decides its errors. `keep` also gets its two forms and its strands."""
         results = []
-        for number, path in tqdm.tqdm(numbered, "scoring", disable=None, leave=False):
+        for number, path in progress_bar(numbered, "scoring"):
             original, mask = as_given(self.route, path, self.subjects)
             trip = self.route.send(original, number, [self.conditions])
             decoded = shown(trip.decoded[0], original)

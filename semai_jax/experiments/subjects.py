@@ -4,12 +4,11 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-import tqdm
-
 from semai_jax import semantic
 from semai_jax.cache import Cache, digest
 from semai_jax.errors import InputError, UnavailableError
 from semai_jax.images.io import Mask, Pixels, read_rgb
+from semai_jax.progress import progress_bar
 from semai_jax.semantic.masks import semantic_picture
 from semai_jax.training import hosts
 
@@ -32,7 +31,7 @@ class Subjects:
         """Each host finds a share of the subjects, and all of them learn every outline."""
 
         def find(share: Sequence[Path]) -> list[bytes]:
-            bar = tqdm.tqdm(share, "finding subjects", unit="picture", leave=False, disable=None)
+            bar = progress_bar(share, "finding subjects", unit="picture")
             return [self._outline(path) for path in bar]
 
         outlines = hosts.spread(find, paths)

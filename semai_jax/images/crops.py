@@ -2,13 +2,13 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 
 import jax
 import numpy as np
 
 from semai_jax.images.io import Pixels
-from semai_jax.runtime import cores
+from semai_jax.runtime import background, cores
 
 _MIN_REUSE = 32
 
@@ -57,7 +57,7 @@ class CropStream[Source, Example]:
         # Pictures that have left the window linger in the cache, so they get half of it.
         self._window = len(sources) if fits else capacity // 2
         self._reuse = max(_MIN_REUSE, int(mean_bytes) // size**2)
-        self._decoders = ThreadPoolExecutor(cores())
+        self._decoders = background(cores())
 
         def padded(pixels: Pixels) -> Pixels:
             missing = [(0, max(0, size - side)) for side in pixels.shape[:2]]

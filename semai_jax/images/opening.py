@@ -8,15 +8,25 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
-from PIL import ExifTags, Image, ImageFile, JpegImagePlugin, TiffImagePlugin, features
+from PIL import (
+    AvifImagePlugin,
+    ExifTags,
+    Image,
+    ImageFile,
+    JpegImagePlugin,
+    TiffImagePlugin,
+    features,
+)
 from PIL.ImageOps import exif_transpose
 
 from semai_jax.errors import InputError, first_line
 from semai_jax.files import PathLike
+from semai_jax.runtime import cores
 
 MAX_PIXELS = 160_000_000
 _limit_lock = threading.Lock()
-_earlier_limits: list[int | None] = []  # One for each reader at work; the caller's is the first.
+# One pair for each reader at work; the caller's is the first.
+_earlier_limits: list[tuple[int | None, int]] = []
 _FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "TIFF", "BMP", "GIF", "PPM")
 _HEIC_BRANDS = b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx"
 _SIDEWAYS = 5, 6, 7, 8  # EXIF's orientations that exchange the width and the height.
@@ -30,16 +40,17 @@ class NotAPictureError(InputError):
 
 
 @contextlib.contextmanager
-def our_pixel_limit() -> Iterator[None]:
-    """Lifts Pillow's global limit while any thread reads. Pillow 13 allows AV1 only half of it."""
+def our_limits() -> Iterator[None]:
+    """Sets Pillow's global limits on pixels and AV1's threads while any thread reads."""
     with _limit_lock:
-        _earlier_limits.append(Image.MAX_IMAGE_PIXELS)
-        Image.MAX_IMAGE_PIXELS = 2 * MAX_PIXELS
+        _earlier_limits.append((Image.MAX_IMAGE_PIXELS, AvifImagePlugin.DEFAULT_MAX_THREADS))
+        Image.MAX_IMAGE_PIXELS = 2 * MAX_PIXELS  # Pillow allows AV1 only half of it.
+        AvifImagePlugin.DEFAULT_MAX_THREADS = cores()
     try:
         yield
     finally:
         with _limit_lock:
-            Image.MAX_IMAGE_PIXELS = _earlier_limits.pop()
+            Image.MAX_IMAGE_PIXELS, AvifImagePlugin.DEFAULT_MAX_THREADS = _earlier_limits.pop()
 
 
 class JpegWithoutDpi(JpegImagePlugin.JpegImageFile):
@@ -63,16 +74,17 @@ def _open(file: IO[bytes], path: PathLike) -> ImageFile.ImageFile:
 
 def _open_heic(file: IO[bytes], path: PathLike) -> ImageFile.ImageFile:
     try:
-        from pillow_heif import HeifImageFile  # An extra, because its wheels are under the GPL.
+        import pillow_heif  # An extra, because its wheels are under the GPL.
     except ImportError:
         raise InputError(f"{path} is HEIC, which needs `pip install 'semai_jax[heic]'`") from None
-    return HeifImageFile(file)
+    pillow_heif.options.DECODE_THREADS = min(pillow_heif.options.DECODE_THREADS, cores())
+    return pillow_heif.HeifImageFile(file)
 
 
 @contextlib.contextmanager
 def opened(path: PathLike) -> Iterator[ImageFile.ImageFile]:
     warnings.filterwarnings("ignore", module="PIL")  # Of odd EXIF, and of sizes that we check.
-    with Path(path).open("rb") as file, our_pixel_limit():
+    with Path(path).open("rb") as file, our_limits():
         if not file.seekable():
             raise InputError(f"{path} is a pipe; a picture must be in a file")
         try:

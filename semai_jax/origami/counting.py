@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import tqdm
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
@@ -22,6 +21,7 @@ from semai_jax.origami.messages.tables import spell
 from semai_jax.origami.micrographs import DotSettings
 from semai_jax.origami.reader import SHIPPED, Found, Reader, all_right
 from semai_jax.origami.structures import Region, outline_of, regions
+from semai_jax.progress import progress_bar
 
 _MOST_SPOTS = 3  # For each site. A region with more is a clump, on which no one grid lies.
 
@@ -104,7 +104,7 @@ def read(
     results = []
     staging = output_folder(overlay, overlays, force=force, inputs=paths) if overlay else None
     with staging or contextlib.nullcontext() as scratch:
-        bar = tqdm.tqdm(paths, "reading", unit="image", leave=False, disable=None)
+        bar = progress_bar(paths, "reading", unit="image")
         for path, name, seen in zip(bar, overlays, _look(paths, weights, radius), strict=True):
             parts = regions(seen.found, seen.shape)
             lattices = [_lattice(seen, part, grid) if grid else None for part in parts]

@@ -5,12 +5,10 @@ import csv
 import dataclasses
 import re
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import tqdm
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -30,7 +28,8 @@ from semai_jax.origami.micrographs import (
     Micrographs,
     Mosaic,
 )
-from semai_jax.runtime import cores
+from semai_jax.progress import progress_bar
+from semai_jax.runtime import background, cores
 
 LABELS = "labels.csv"
 _CENTRE_X = "centre_x"  # Only the labels of whole fields have this column.
@@ -90,8 +89,8 @@ def _write(
     with (
         output_folder(out, [*names, *left_over, LABELS], force=force, inputs=inputs) as scratch,
         (scratch / LABELS).open("w", newline="") as file,
-        ThreadPoolExecutor(cores()) as encoders,
-        tqdm.tqdm(total=count, unit="image", leave=False, disable=None) as bar,
+        background(cores()) as encoders,
+        progress_bar(total=count, unit="image") as bar,
     ):
         table = csv.writer(file, lineterminator="\n")
         saving: Iterable[None] = ()

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import tqdm
 from numpy.typing import NDArray
 
 from semai_jax.cache import Cache, digest
@@ -16,6 +15,7 @@ from semai_jax.images.datasets import list_pictures
 from semai_jax.images.io import read_header
 from semai_jax.origami.artefacts import read_micrograph
 from semai_jax.origami.inception import WEIGHTS, Inception
+from semai_jax.progress import progress_bar
 
 logger = logging.getLogger(__name__)
 
@@ -102,7 +102,7 @@ def features_of(paths: Sequence[Path], inception: Inception) -> Features:
         stored = cache.fetch(name, lambda: inception(map(read_micrograph, group)).tobytes())
         return np.frombuffer(stored, np.float32).reshape(len(group), -1)
 
-    starts = tqdm.trange(0, len(paths), _TOGETHER, unit_scale=_TOGETHER, leave=False, disable=None)
+    starts = progress_bar(range(0, len(paths), _TOGETHER), unit_scale=_TOGETHER)
     return np.concatenate([of_group(paths[start : start + _TOGETHER]) for start in starts])
 
 

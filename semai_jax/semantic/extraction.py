@@ -5,11 +5,11 @@ import logging
 from pathlib import Path
 
 import numpy as np
-import tqdm
 
 from semai_jax.files import PathLike, Paths, output_folder, unique_stems
 from semai_jax.images.datasets import expand_pictures
 from semai_jax.images.io import Picture, read_header, read_rgb, to_png
+from semai_jax.progress import progress_bar
 from semai_jax.semantic.finder import SHIPPED, SubjectFinder
 from semai_jax.semantic.masks import semantic_picture
 
@@ -59,7 +59,7 @@ def extract(
     written = [name for pair in outputs for name in pair]
     with output_folder(out, written, force=force, inputs=paths) as scratch:
         finder = SubjectFinder.load(weights, sam=sam, size=size, grid=grid)
-        progress = tqdm.tqdm(paths, "extracting", disable=None, leave=False)
+        progress = progress_bar(paths, "extracting")
         for path, names in zip(progress, outputs, strict=True):
             pixels = read_rgb(path)
             mask = finder(pixels)

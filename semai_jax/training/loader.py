@@ -3,8 +3,8 @@
 import collections
 import itertools
 import time
-from concurrent.futures import ThreadPoolExecutor
 
+from semai_jax.runtime import background
 from semai_jax.training import hosts
 from semai_jax.training.devices import Devices
 from semai_jax.training.task import Task, Tree
@@ -20,7 +20,7 @@ class Loader:
     """
 
     def __init__(self, task: Task, devices: Devices, steps: range) -> None:
-        self._devices, self._thread = devices, ThreadPoolExecutor(1)
+        self._devices, self._thread = devices, background(1)
         self._jobs = (self._thread.submit(task.batch, step, devices.rows) for step in steps)
         self._ahead = collections.deque(itertools.islice(self._jobs, _AHEAD))
         self._rows: Tree = None

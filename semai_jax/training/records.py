@@ -8,9 +8,9 @@ from typing import Any
 
 import jax
 import numpy as np
-import tqdm
 
 from semai_jax.errors import InputError
+from semai_jax.progress import progress_bar
 from semai_jax.training import hosts
 from semai_jax.training.events import Events
 from semai_jax.training.task import LEARNING_RATE, Metrics, State, Task
@@ -25,8 +25,14 @@ class Records:
         if workdir:
             self._events = Events(workdir.events, start)
             pause = 0.5 if sys.stderr.isatty() else 20
-            self._bar = tqdm.tqdm(
-                desc="training", initial=start, total=steps, unit="step", mininterval=pause
+            self._bar = progress_bar(
+                name="training",
+                initial=start,
+                total=steps,
+                unit="step",
+                mininterval=pause,
+                leave=True,
+                disable=False,  # A batch job's log shows it too.
             )
         self._logged_at = time.perf_counter()
 

@@ -17,7 +17,7 @@ import pytest
 from PIL import Image
 
 import semai_jax
-from semai_jax.cli import main
+from semai_jax.cli import build_parser, main
 
 DATA = random.Random(0).randbytes(3000)
 SEMAI = [sys.executable, "-c", "import sys; from semai_jax.cli import main; sys.exit(main())"]
@@ -236,3 +236,43 @@ with output_file("new", force=False) as staged:
     before = tree()
     assert subprocess.run([sys.executable, "-c", script]).returncode == 128 + signal.SIGTERM
     assert tree() == before
+
+
+def commands(parser):
+    yield parser
+    for action in parser._actions:
+        if isinstance(action.choices, dict):
+            for subparser in action.choices.values():
+                yield from commands(subparser)
+
+
+def test_every_command_takes_threads_and_quiet():
+    helps = {parser.prog: parser.format_help() for parser in commands(build_parser())}
+    assert "semai origami read" in helps
+    assert all("--threads N" in text and "--quiet" in text for text in helps.values())
+
+
+@pytest.mark.parametrize("line", ["--threads 1 inspect {}", "inspect {} --threads=1"])
+def test_threads_may_come_before_or_after_the_command(monkeypatch, line):
+    monkeypatch.setattr(os, "environ", dict(os.environ))
+    assert main(line.format("pool.fasta").split()) == 0
+    assert os.environ["SEMAI_THREADS"] == "1"
+
+
+@pytest.mark.parametrize("count", ["0", "-1", "many"])
+def test_an_impossible_count_of_threads_gets_one_line(capsys, count):
+    assert main(["inspect", "pool.fasta", "--threads", count]) == 2
+    assert capsys.readouterr().err.count("\n") == 1
+
+
+def test_quiet_hides_progress_and_notices_but_not_results_warnings_or_errors(capsys, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    Image.effect_noise((32, 32), 50).save("noise.png")
+    line = "store noise.png data.bin --exclude data.bin --exact absent --psnr 20 --out new --force"
+    assert main(line.split()) == 0
+    report, loud = capsys.readouterr()
+    assert "encoding" in loud and "leaves out" in loud
+    assert main([*line.split(), "--quiet"]) == 0
+    assert capsys.readouterr() == (report, "--exact absent matches no file\n")
+    assert main(["inspect", "absent", "--quiet"]) == 1
+    assert capsys.readouterr().err.startswith("error: ")

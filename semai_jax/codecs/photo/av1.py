@@ -15,7 +15,7 @@ from PIL import AvifImagePlugin, Image
 from semai_jax.errors import InputError
 from semai_jax.images.containers import boxes
 from semai_jax.images.io import Pixels, to_image
-from semai_jax.images.opening import MAX_PIXELS, our_pixel_limit
+from semai_jax.images.opening import MAX_PIXELS, our_limits
 
 MAX_SIDE = 32768  # libavif opens nothing longer.
 LEVELS = range(64)  # The quantiser: 0 is lossless for grey, and each step saves about 7%.
@@ -68,7 +68,7 @@ def decode(stream: bytes) -> Pixels:
         raise InputError(f"this Pillow has no AVIF decoder; {_REINSTALL}")
     channels = read_header(stream).channels
     try:
-        with our_pixel_limit(), Image.open(io.BytesIO(to_avif(stream))) as image:
+        with our_limits(), Image.open(io.BytesIO(to_avif(stream))) as image:
             return np.atleast_3d(np.asarray(image.convert("RGB" if channels == 3 else "L")))
     except (OSError, RuntimeError, SyntaxError, ValueError) as error:
         raise InputError(f"its AV1 picture does not decode: {error}") from error

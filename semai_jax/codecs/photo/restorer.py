@@ -7,7 +7,6 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-import tqdm
 from jax import Array
 from numpy.typing import NDArray
 
@@ -16,6 +15,7 @@ from semai_jax.errors import require
 from semai_jax.images.io import Pixels, as_pixels
 from semai_jax.images.tiles import windows
 from semai_jax.layers.winograd import Conv3x3
+from semai_jax.progress import progress_bar
 from semai_jax.training import checkpoints
 from semai_jax.training.config import Settings
 from semai_jax.training.task import Variables
@@ -119,7 +119,7 @@ class Restorer:
         padded = np.pad(decoded, [*padding, (0, 0)], mode="edge")
         change = np.empty(padded.shape, np.float32)
         cover = windows(padded.shape, (self._window, self._window), self._margin)
-        for place, kept in tqdm.tqdm(cover, "restoring", delay=2, leave=False, disable=None):
+        for place, kept in progress_bar(cover, "restoring", delay=2):
             window = np.broadcast_to(padded[place], (1, self._window, self._window, 3))
             result = np.asarray(self._apply(self.variables, window, np.array([level])))[0][kept]
             change[place][kept] = result if channels == 3 else result @ _LUMA

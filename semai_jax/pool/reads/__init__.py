@@ -4,9 +4,6 @@ import contextlib
 import dataclasses
 import logging
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-
-from tqdm import tqdm
 
 from semai_jax.dna.ragged import Reads
 from semai_jax.errors import InputError
@@ -16,6 +13,8 @@ from semai_jax.pool.reads.layout import group_sources
 from semai_jax.pool.reads.sources import name_of
 from semai_jax.pool.reads.streams import fragments
 from semai_jax.pool.reads.tally import RunTally
+from semai_jax.progress import progress_bar
+from semai_jax.runtime import background
 
 __all__ = ["RunTally", "read_batches", "with_progress"]
 
@@ -47,7 +46,7 @@ def read_batches(
         groups = group_sources(open_sources(files, stack))
         batches = _gathered(batch for group in groups for batch in fragments(group, tally))
         # The next batch is unzipped and parsed while the caller works on this one.
-        reader = stack.enter_context(ThreadPoolExecutor(1))
+        reader = stack.enter_context(background(1))
         ahead = reader.submit(next, batches, None)
         while (batch := ahead.result()) is not None:
             ahead = reader.submit(next, batches, None)
@@ -64,7 +63,7 @@ def read_batches(
 
 def with_progress(batches: Iterable[Reads]) -> Iterator[Reads]:
     """Counts the reads on a terminal, once they have taken two seconds."""
-    with tqdm(unit=" reads", unit_scale=True, delay=2, leave=False, disable=None) as progress:
+    with progress_bar(unit=" reads", unit_scale=True, delay=2) as progress:
         for batch in batches:
             progress.update(len(batch))
             yield batch

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from tqdm import tqdm
 
 from semai_jax.dna.bases import Bases, from_text
 from semai_jax.dna.ragged import Indices, Reads
@@ -17,6 +16,7 @@ from semai_jax.pool.loose.format import head_copies
 from semai_jax.pool.primers import Primers
 from semai_jax.pool.writing import screen
 from semai_jax.pool.writing.plan import DEFAULT_LAYOUT, Entry, Layout, Part, plan
+from semai_jax.progress import progress_bar
 
 _BATCH = 1 << 15
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
@@ -64,7 +64,7 @@ def _write(description: Description, streams: list[bytes], layout: Layout) -> Po
     oligos[:, : len(left)], oligos[:, -len(right) :] = left, right
 
     rows, done = interleaved_rows(description), 0
-    with tqdm(total=len(oligos), unit=" oligos", delay=2, leave=False, disable=None) as progress:
+    with progress_bar(total=len(oligos), unit=" oligos", delay=2) as progress:
         for data, blocks in zip(
             [head, *streams[1:]], blocks_of(identity, description), strict=True
         ):

@@ -7,7 +7,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from numpy.typing import NDArray
-from tqdm import tqdm
 
 from semai_jax.codecs.paper.direct import allocation, damage
 from semai_jax.codecs.paper.direct.layout import (
@@ -24,6 +23,7 @@ from semai_jax.dna.drift import Floats
 from semai_jax.dna.ragged import Indices
 from semai_jax.images.io import Pixels
 from semai_jax.images.tiles import Window, windows
+from semai_jax.progress import progress_bar
 from semai_jax.training.checkpoints import Checkpoint
 from semai_jax.training.config import from_json
 from semai_jax.training.task import Tree, Variables
@@ -77,7 +77,7 @@ class DirectCodec:
         chosen = allocation.choose(slots, self._errors_by_depth(values, slots, target), strands)
         written = slots.spread(chosen, 1)
         polished = [w for w in _windows(slots.shape) if polish_steps and written[w.place].any()]
-        for window in tqdm(polished, "polishing", delay=5, leave=False, disable=None):
+        for window in progress_bar(polished, "polishing", delay=5):
             self._polish(values, written, target, window, polish_steps)
         places = slots.places(chosen)
         return Compressed(chosen, np.where(places >= 0, values.ravel()[places], np.nan))
