@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.typing import DTypeLike
 
 from semai_jax.training.config import PRECISIONS
 
@@ -52,7 +53,7 @@ def xla_convolution(
     ).astype(jnp.float32)
 
 
-def operand_type(kernel: Array) -> type:
+def operand_type(kernel: Array) -> DTypeLike:
     """JAX rounds a product's operands as the step being traced asks, but not a convolution's."""
     asked = jax.default_matmul_precision.value == PRECISIONS["bfloat16"]
     return jnp.bfloat16 if asked or kernel.dtype == jnp.bfloat16 else jnp.float32

@@ -42,12 +42,12 @@ def cleaned(picture: Grey) -> Grey:
     return _without_spikes(picture, *_range_of_patches(picture))
 
 
-def _range_of_patches(picture: Grey) -> tuple[float, float]:
+def _range_of_patches(picture: Grey) -> tuple[np.floating, np.floating]:
     """The darkest and the brightest level that a whole 3x3 patch reaches, which no spike moves."""
     return _in_patches(np.maximum, picture).min(), _in_patches(np.minimum, picture).max()
 
 
-def _without_spikes(picture: Grey, low: float, high: float) -> Grey:
+def _without_spikes(picture: Grey, low: np.floating, high: np.floating) -> Grey:
     margin = _MARGIN * (high - low)
     if low - margin <= picture.min() and picture.max() <= high + margin:
         return picture
@@ -68,7 +68,7 @@ def _in_patches(extreme: np.ufunc, picture: Grey) -> Grey:
     return extreme(extreme(rows[:, :-2], rows[:, 1:-1]), rows[:, 2:])
 
 
-def _marks(picture: Grey, low: float, high: float) -> Mask:
+def _marks(picture: Grey, low: np.floating, high: np.floating) -> Mask:
     """Bars, borders and lettering, which are drawn in the picture's darkest or brightest level."""
     length = max(_SHORTEST_EDGE, min(picture.shape) // 20)
     seeds, drawn = np.zeros((2, *picture.shape), bool)

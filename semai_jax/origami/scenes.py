@@ -29,7 +29,7 @@ def draw_scene(random: Generator, settings: DotSettings) -> Micrographs:
     shape = list(_KINDS)[random.choice(len(_KINDS), p=list(_KINDS.values()))]
     outside = _structures(random, shape) if shape else np.full_like(X, _FAR)
     centres = _centres(random, outside, settings)
-    sign = {"dark": -1, "bright": 1}.get(settings.polarity) or random.choice([-1, 1])
+    sign = {"dark": -1, "bright": 1}.get(settings.polarity) or int(random.choice([-1, 1]))
 
     levels = _specimen(random, outside)
     for _ in range(random.choice(4, p=[0.42, 0.36, 0.16, 0.06])):

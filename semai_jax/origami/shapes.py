@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from semai_jax.origami.micrographs import HEIGHT, WIDTH
 
-Plane = NDArray[np.float32]  # [HEIGHT, WIDTH].
+Plane = NDArray[np.floating]  # [HEIGHT, WIDTH].
 # From each pixel's place in the shape's own axes, its distance outside it; negative within.
 Shape = Callable[[Generator, Plane, Plane, float], Plane]
 

@@ -26,7 +26,7 @@ def choose(slots: Slots, errors: Reals, count: int) -> Indices:
     gains = [_gains(step, errors, slots.payload) for step in slots.steps]
     parents = _parents(slots)
     spare = count - slots.coarse
-    cheap, dear = 0.0, max(gain.max() for gain in gains) + 1
+    cheap, dear = 0.0, float(max(gain.max() for gain in gains)) + 1
     for _ in range(_BISECTIONS):
         price = (cheap + dear) / 2
         if _worth(price, gains, parents).sum() > spare:
