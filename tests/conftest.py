@@ -9,6 +9,11 @@ import pytest
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 os.environ.setdefault("NVIDIA_TF32_OVERRIDE", "0")
 
+# JAX reads these as it is imported. The workers, the commands that they start and later runs all
+# share their compiled programs, which are kept by content.
+os.environ["JAX_COMPILATION_CACHE_DIR"] = str(Path(__file__).parents[1] / ".pytest_cache/d/xla")
+os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+
 # Eight cells a side in windows of three, so that the last windows are padded.
 TINY_SAM = {
     "model_type": "sam",
@@ -123,9 +128,7 @@ def tiny_settings(tiny_sam):
 @pytest.fixture(scope="session", autouse=True)
 def cache(tmp_path_factory):
     """Keeps tests out of the user's cache."""
-    folder = tmp_path_factory.mktemp("cache")
-    os.environ["SEMAI_CACHE"] = str(folder)
-    os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder / "xla")
+    os.environ["SEMAI_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
 
 @pytest.fixture
