@@ -182,11 +182,21 @@ def _with_particle(
     past_edge += random.uniform(0, 1.6) * _waves(random, 2.5)
     body = 0.5 - 0.5 * np.tanh(past_edge / random.uniform(0.6, 2))
     fringe = random.uniform(0, 1.2) * np.exp(-np.minimum((past_edge - 2.5) ** 2 / 6, 30))
-    if random.random() < 0.3:
+    if random.random() < 0.5:
         hollow = shapes.length(along - random.normal(0, radius / 4), across) / radius
-        body *= 1 - random.uniform(0.5, 1.6) * np.exp(-np.minimum(8 * hollow**2, 30))
+        depth = random.uniform(0.5, 1.6) * (1 + random.uniform(0, 0.8) * _waves(random, 1.2))
+        body *= 1 - depth * np.exp(-np.minimum(random.uniform(4, 12) * hollow**2, 30))
     fringe *= 1 + random.uniform(0, 0.5) * _waves(random, 3)
     return levels + strength * random.choice([-1, 1]) * random.uniform(0.4, 1.6) * (body - fringe)
+
+
+def _clumps(random: Generator) -> Plane:
+    """How strong the grain is in each place. Real grain has patches where it nearly makes a dot."""
+    gains = np.ones_like(X)
+    for x, y in random.uniform(0, [WIDTH, HEIGHT], (random.integers(1, 6), 2)).tolist():
+        distances = shapes.length(X - x, Y - y) / random.uniform(3, 8)
+        gains += random.uniform(0.5, 2) * np.exp(-np.minimum(distances**2, 30))
+    return gains
 
 
 def _exposed(random: Generator, levels: Plane, heavy: bool) -> Plane:
@@ -196,7 +206,8 @@ def _exposed(random: Generator, levels: Plane, heavy: bool) -> Plane:
     grain = ndimage.gaussian_filter(_noise(random), size)
     if random.random() < 0.4:  # Defocus takes out the longest waves.
         grain -= random.uniform(0.4, 1) * ndimage.gaussian_filter(grain, 2 * size)
-    levels = levels + strength / grain.std() * grain
+    unevenness = _clumps(random) if random.random() < (0.7 if heavy else 0.3) else 1
+    levels = levels + strength / grain.std() * grain * unevenness
     tail = random.choice([0, 0.5, 0.5, random.uniform(0.5, 4)]) * (3 if heavy else 1)
     low, high = np.percentile(levels, [tail, 100 - tail]).tolist()
     span = 0.56 if random.random() < 0.5 else random.uniform(0.12, 0.62)
