@@ -1,19 +1,23 @@
 """The `:paper` configs' training steps and SAM, on this machine's GPU, TPU or CPU.
 
-python benchmarks/accelerator.py [NAME[:VARIANT]... sam] [--batch-size N] [--small-sam]
+python benchmarks/accelerator.py [NAME[:VARIANT]... sam] [--batch-size N] [--at-once N]
 
 Where PyTorch is installed, SemAI-DNA, ProjGAN and SAM are timed in it too. Nothing is downloaded:
 the data and SAM's weights are random, which changes no time. Each program has a process and about
-two seconds of steps to itself, so the time goes mostly to compiling the ten JAX programs.
+two seconds of steps to itself, so the time goes mostly to compiling the ten JAX programs. With
+--at-once, so many are compiled side by side, and then timed one after another.
 """
 
 import argparse
+import contextlib
 import functools
-import importlib.util
+import importlib
+import itertools
 import os
 import statistics
 import timeit
 from concurrent.futures import ProcessPoolExecutor
+from importlib.util import find_spec
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # PyTorch's data comes from JAX.
 
@@ -27,6 +31,7 @@ SAM_SMALL = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2
 SAM_SMALL |= {"global_attn_indexes": [1], "image_size": 256}
 PROMPTS = 64
 SECONDS = 2
+prepared = {}  # In each program's own process.
 
 
 def training_step(name, options, library):
@@ -95,16 +100,19 @@ def torch_device():
     return "cuda" if torch.cuda.is_available() else "cpu"
 
 
-def measure(make, library):
-    """The device, and the median milliseconds of a call."""
+def prepare(make, library):
     runtime.keep_freed_memory()  # As the trainer does. PyTorch gains from it too.
+    prepared[library] = make(library=library)
+    prepared[library]()  # Compiles.
+
+
+def measure(library):
+    """The device, and the median milliseconds of a call."""
     import jax
 
-    work = make(library=library)
-    work()  # Compiles.
     times = []
     while sum(times) < SECONDS:
-        times.append(timeit.timeit(work, number=1))
+        times.append(timeit.timeit(prepared[library], number=1))
     device = jax.devices()[0].device_kind if library == "JAX" else torch_device()
     return device, 1000 * statistics.median(times)
 
@@ -125,12 +133,24 @@ def main():
     parser.add_argument("names", nargs="*", default=NAMES)
     parser.add_argument("--batch-size", type=int, help="by default, the config's")
     parser.add_argument("--small-sam", action="store_true", help="to try the script on a CPU")
+    parser.add_argument("--at-once", type=int, default=1, help="programs to compile side by side")
     options = parser.parse_args()
-    with ProcessPoolExecutor(1, max_tasks_per_child=1) as processes:
-        for title, make, twin in programs(options):
-            with_torch = twin and importlib.util.find_spec("torch")
-            for library in ("JAX", "PyTorch") if with_torch else ("JAX",):
-                device, milliseconds = processes.submit(measure, make, library).result()
+    runs = [
+        (title, make, library)
+        for title, make, twin in programs(options)
+        for library in (["JAX", "PyTorch"] if twin and find_spec("torch") else ["JAX"])
+    ]
+    for group in itertools.batched(runs, options.at_once):
+        with contextlib.ExitStack() as stack:
+            processes = [stack.enter_context(ProcessPoolExecutor(1)) for _ in group]
+            jobs = [
+                process.submit(prepare, make, library)
+                for process, (_, make, library) in zip(processes, group, strict=True)
+            ]
+            for job in jobs:
+                job.result()
+            for process, (title, _, library) in zip(processes, group, strict=True):
+                device, milliseconds = process.submit(measure, library).result()
                 print(f"{title:28} {library:8} {milliseconds:9.1f} ms on {device}", flush=True)
 
 
