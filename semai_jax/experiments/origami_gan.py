@@ -126,7 +126,7 @@ class Task:
             generator = self._generator.init(keys[0], blank, [blank] * 3, key)
         else:
             latents = jnp.zeros((1, self._config.gan.latent))
-            generator = self._generator.init(keys[0], latents, labels, train=False)
+            generator = self._generator.init(keys[0], latents, labels, key, train=False)
         judge = dict(self._judge.init(keys[1], [blank] * (3 if self._layout else 1), labels))
         if self._config.gan.hinge and self._config.gan.spectral_norm:
             judge["spectral"] = jax.tree.map(
@@ -209,7 +209,12 @@ class Task:
         latents = jax.random.normal(key, (len(real.counts), self._config.gan.latent))
         labels = real.counts - self._config.dots.fewest
         images, updated = self._generator.apply(
-            variables, latents, labels, train=True, mutable="batch_stats"
+            variables,
+            latents,
+            labels,
+            jax.random.fold_in(key, 1),
+            train=True,
+            mutable="batch_stats",
         )
         return images, {}, dict(updated)
 

@@ -8,6 +8,9 @@ from jax.typing import ArrayLike
 
 from semai_jax.origami.micrographs import HEIGHT, WIDTH
 
+_BAND_SIGMAS = (0.6, 1.2, 2.4, 5.0, 10.0)  # The blurs that part an image into bands.
+BANDS = len(_BAND_SIGMAS) + 1
+
 
 def between(key: Array, *ranges: tuple[float, ...], shape: tuple[int, ...] = ()) -> Array:
     """[ranges, *shape] even draws. One call for many compiles far faster than many calls."""
@@ -30,6 +33,12 @@ def blur(pixels: Array, sigma: ArrayLike) -> Array:
     """A Gaussian blur of [..., HEIGHT, WIDTH], with weights that add up to 1 at the edges too."""
     down, across = (bells(jnp.arange(side), side, sigma) for side in (HEIGHT, WIDTH))
     return _filtered(pixels, down / down.sum(1)[:, None], across / across.sum(1)[:, None])
+
+
+def bands(images: Array) -> list[Array]:
+    """Parts of the images that add up to them, from the finest detail to the coarsest."""
+    blurred = [images, *(blur(images, sigma) for sigma in _BAND_SIGMAS)]
+    return [*map(jnp.subtract, blurred[:-1], blurred[1:]), blurred[-1]]
 
 
 def random_field(key: Array, sigma: ArrayLike, step: int) -> Array:

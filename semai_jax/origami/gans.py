@@ -17,7 +17,9 @@ from semai_jax.errors import require, require_choice
 from semai_jax.layers.cells import from_cells, to_cells
 from semai_jax.layers.convs import Conv, DoublingConv, HalvingConv, double, halve
 from semai_jax.layers.norms import BatchNorm
+from semai_jax.origami.additions import Grain, Marks
 from semai_jax.origami.fields import cropped, padded
+from semai_jax.origami.micrographs import DotSettings
 from semai_jax.training.config import Settings
 from semai_jax.training.task import Tree
 
@@ -39,6 +41,8 @@ class GanSettings(Settings):
     spectral_norm: bool = True  # In the discriminators that have the hinge loss.
     clip: float = 0.01  # Of WGAN's critic's weights.
     average: float = 0.99  # The decay of the generator's average weights.
+    grain: bool = False  # Ours: add noise to every pixel.
+    marks: bool = False  # Ours: tell ProjGAN's generator its class as that many marks.
 
     @property
     def hinge(self) -> bool:
@@ -48,6 +52,8 @@ class GanSettings(Settings):
         require_choice("gan.kind", self.kind, *PAPER_KINDS, "layout")
         require(1 <= self.blocks <= BLOCKS, f"gan.blocks must be from 1 to {BLOCKS}")
         require(self.average < 1, "gan.average must be below 1")
+        require(self.kind == "projgan" or not self.marks, "gan.marks is only for projgan")
+        require(self.kind != "layout" or not self.grain, "the layout generator has its own grain")
         sizes = "generator_features", "discriminator_features", "latent", "discriminator_steps"
         for name in (*sizes, "clip"):
             require(getattr(self, name) > 0, f"gan.{name} must be above 0")
@@ -76,6 +82,10 @@ def _averaged(features: Array) -> Array:
     return features.reshape(batch, height // 2, 2, width // 2, 2, -1).mean((2, 4))
 
 
+def _in_cells(maps: list[Array], side: int) -> Array:
+    return jnp.concatenate([to_cells(padded(each, 2**BLOCKS), side) for each in maps], -1)
+
+
 class UpBlock(nn.Module):
     """The paper's Figure 3. A batch norm follows, so biases would do nothing."""
 
@@ -83,9 +93,12 @@ class UpBlock(nn.Module):
     classes: int
 
     @nn.compact
-    def __call__(self, inputs: Array, labels: Array, train: bool) -> Array:
+    def __call__(self, inputs: Array, labels: Array, marks: list[Array], train: bool) -> Array:
         hidden = nn.relu(BatchNorm(self.classes)(inputs, train, labels))
         hidden = ResampledConv(self.features, use_bias=False, up=True)(hidden)
+        if marks:
+            cells = _in_cells(marks, _SEED_SHAPE[0] * 2**BLOCKS // hidden.shape[1])
+            hidden += nn.Dense(self.features, use_bias=False, name="marks")(cells)
         hidden = nn.relu(BatchNorm(self.classes)(hidden, train, labels))
         skip = repeated(nn.Dense(self.features, use_bias=False)(inputs))
         return Conv(self.features, use_bias=False)(hidden) + skip
@@ -112,18 +125,30 @@ def _seed(latents: Array, features: int) -> Array:
     return flat.reshape(len(latents), *_SEED_SHAPE, features)
 
 
+def _images(cells: Array, settings: GanSettings, latents: Array, key: Array) -> Array:
+    images = jnp.tanh(cropped(from_cells(cells)) / GAIN)
+    return images + Grain()(latents, key) if settings.grain else images
+
+
 class ResidualGenerator(nn.Module):
+    """Of ProjGAN, and of HingeGAN, which ignores the labels."""
+
     settings: GanSettings
-    classes: int  # 0 for HingeGAN, which ignores the labels.
+    dots: DotSettings
 
     @nn.compact
-    def __call__(self, latents: Array, labels: Array, train: bool) -> Array:
+    def __call__(self, latents: Array, labels: Array, key: Array, train: bool) -> Array:
         size, blocks = self.settings.generator_features, self.settings.blocks
+        classes = len(self.dots.classes) if self.settings.kind == "projgan" else 0
+        for_marks, for_grain = jax.random.split(key)
+        marks = []
+        if self.settings.marks:
+            marks = Marks(self.dots)(latents, labels + self.dots.fewest, for_marks)
         features = _seed(latents, size)
         for _ in range(blocks):
-            features = UpBlock(size, self.classes)(features, labels, train)
+            features = UpBlock(size, classes)(features, labels, marks, train)
         cells = Conv(4 ** (BLOCKS - blocks))(nn.relu(BatchNorm()(features, train)))
-        return jnp.tanh(cropped(from_cells(cells)) / GAIN)
+        return _images(cells, self.settings, latents, for_grain)
 
 
 class ResidualDiscriminator(nn.Module):
@@ -134,8 +159,7 @@ class ResidualDiscriminator(nn.Module):
     def __call__(self, images: list[Array], labels: Array) -> Array:
         """Scores images, given as a list of the maps that make each one up."""
         size, blocks = self.settings.discriminator_features, self.settings.blocks
-        cells = [to_cells(padded(maps, 2**BLOCKS), 2 ** (BLOCKS - blocks)) for maps in images]
-        features = jnp.concatenate(cells, -1)
+        features = _in_cells(images, 2 ** (BLOCKS - blocks))
         for block in range(BLOCKS):
             features = DownBlock(size, first=block == 0, halves=block < blocks)(features)
         pooled = nn.relu(features).sum((1, 2))
@@ -152,14 +176,14 @@ class DcGenerator(nn.Module):
     settings: GanSettings
 
     @nn.compact
-    def __call__(self, latents: Array, labels: Array, train: bool) -> Array:
+    def __call__(self, latents: Array, labels: Array, key: Array, train: bool) -> Array:
         blocks = self.settings.blocks
         sizes = _doubling(self.settings.generator_features, blocks)[::-1]
         features = _seed(latents, sizes[0])
         for size in sizes[1:]:
             features = DoublingConv(size, use_bias=False)(nn.relu(BatchNorm()(features, train)))
         cells = DoublingConv(4 ** (BLOCKS - blocks))(nn.relu(BatchNorm()(features, train)))
-        return jnp.tanh(cropped(from_cells(cells)) / GAIN)
+        return _images(cells, self.settings, latents, key)
 
 
 class DcDiscriminator(nn.Module):
@@ -169,7 +193,7 @@ class DcDiscriminator(nn.Module):
     def __call__(self, images: list[Array], labels: Array) -> Array:
         blocks = self.settings.blocks
         first, *sizes = _doubling(self.settings.discriminator_features, blocks)
-        cells = to_cells(padded(images[0], 2**BLOCKS), 2 ** (BLOCKS - blocks))
+        cells = _in_cells(images, 2 ** (BLOCKS - blocks))
         features = nn.leaky_relu(HalvingConv(first, size=4)(cells), 0.2)
         for size in sizes:
             features = HalvingConv(size, use_bias=False, size=4)(features)

@@ -96,7 +96,7 @@ def make_network(gan: GanSettings, dots: DotSettings) -> nn.Module:
     if gan.kind == "layout":
         return Painter(gan)
     if gan.hinge:
-        return ResidualGenerator(gan, len(dots.classes) if gan.kind == "projgan" else 0)
+        return ResidualGenerator(gan, dots)
     return DcGenerator(gan)
 
 
@@ -182,7 +182,7 @@ class Generator:
         latents = jax.random.normal(for_latents, (CHUNK, self.gan.latent))
         network = self._network.bind(variables)
         if self.gan.kind != "layout":
-            pixels = to_pixels(network(latents, counts - self.dots.fewest, train=False))
+            pixels = to_pixels(network(latents, counts - self.dots.fewest, for_grain, train=False))
             return Micrographs(pixels, counts if self.conditional else jnp.full(CHUNK, UNKNOWN))
         settings = dataclasses.replace(self.dots, grid=grid)
         layout = functools.partial(_layout, variables["data"], settings, slots, narrow)

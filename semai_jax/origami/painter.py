@@ -13,11 +13,10 @@ from jax import Array
 
 from semai_jax.layers.cells import from_cells, to_cells
 from semai_jax.layers.convs import Conv, DoublingConv, HalvingConv
-from semai_jax.origami.fields import blur, cropped, padded, spots
+from semai_jax.origami.fields import BANDS, bands, cropped, padded, spots
 from semai_jax.origami.gans import GanSettings, repeated
 from semai_jax.origami.micrographs import HEIGHT, WIDTH, Micrographs
 
-_SIGMAS = (0.6, 1.2, 2.4, 5.0, 10.0)  # The blurs that part noise into bands.
 _CELL = 4
 _WEIGHTS = {"pixels": 100.0, "texture": 2.0, "divergence": 0.02}
 
@@ -36,12 +35,6 @@ def _cells(maps: list[Array]) -> Array:
     return jnp.concatenate([to_cells(padded(each, 4 * _CELL), _CELL) for each in maps], -1)
 
 
-def _bands(images: Array) -> list[Array]:
-    """Parts of the images that add up to them, from the finest detail to the coarsest."""
-    blurred = [images, *(blur(images, sigma) for sigma in _SIGMAS)]
-    return [*map(jnp.subtract, blurred[:-1], blurred[1:]), blurred[-1]]
-
-
 class StyleEncoder(nn.Module):
     settings: GanSettings
 
@@ -54,7 +47,7 @@ class StyleEncoder(nn.Module):
         for _ in range(2):
             features = nn.leaky_relu(HalvingConv(size, size=4)(features))
             summaries.append(features.mean((1, 2)))
-        summaries.append(2 * (_log_energies(images) + 7) / len(_SIGMAS))
+        summaries.append(2 * (_log_energies(images) + 7) / (BANDS - 1))
         hidden = nn.leaky_relu(nn.Dense(4 * size)(jnp.concatenate(summaries, -1)))
         mean, log_variance = jnp.split(nn.Dense(2 * self.settings.latent)(hidden), 2, -1)
         return mean, log_variance - 3
@@ -87,10 +80,10 @@ class Brush(nn.Module):
         fine += Conv(size)(styled(fine))
 
         both = jnp.concatenate([fine, styled(fine)], -1)
-        outputs = nn.Dense(_CELL**2 + len(_SIGMAS) + 1, kernel_init=nn.initializers.zeros)(both) / 8
+        outputs = nn.Dense(_CELL**2 + BANDS, kernel_init=nn.initializers.zeros)(both) / 8
         smooth = cropped(from_cells(outputs[..., : _CELL**2] + of_style(1)))
-        gains = 0.1 * jnp.exp(outputs[..., _CELL**2 :] + of_style(len(_SIGMAS) + 1))
-        noise = _bands(jax.random.normal(key, (len(latents), HEIGHT, WIDTH)))
+        gains = 0.1 * jnp.exp(outputs[..., _CELL**2 :] + of_style(BANDS))
+        noise = bands(jax.random.normal(key, (len(latents), HEIGHT, WIDTH)))
         grain = [
             band * cropped(repeated(gain, _CELL))
             for band, gain in zip(noise, jnp.unstack(gains, axis=-1), strict=True)
@@ -127,5 +120,5 @@ class Painter(nn.Module):
 
 def _log_energies(images: Array) -> Array:
     """[batch, bands]. The coarsest is left out: it has too few waves in a frame to measure."""
-    energies = [(band**2).mean((1, 2)) for band in _bands(images)[:-1]]
+    energies = [(band**2).mean((1, 2)) for band in bands(images)[:-1]]
     return jnp.log(jnp.stack(energies, -1) + 1e-7)
