@@ -24,6 +24,8 @@ from semai_jax.pool.primers import Primers
 
 FIRST_BACKLOG = 1 << 16
 
+_PART = 1 << 15  # Reads that are sifted at once.
+
 
 class DecodedPool(NamedTuple):
     identity: int
@@ -65,6 +67,15 @@ class Backlog:
 
         return self._batches.pop() if len(self._batches) == 1 else Reads.concatenate(batches())
 
+    def sift(self, sieve: Callable[[Reads], Reads]) -> None:
+        """Keeps what the sieve returns. It gets a part at a time, so little is held twice."""
+        waiting, self._batches = self._batches, []
+        while waiting:
+            part = Backlog()
+            while waiting and len(part) < _PART:
+                part.add(waiting.pop())
+            self.add(sieve(part.drain()))
+
     @property
     def reads(self) -> Reads:
         self.add(self.drain())
@@ -81,11 +92,11 @@ class Pacer:
     def work_if_due(
         self, work: Callable[..., None], waiting: Callable[[], int], *, now: bool = False
     ) -> None:
-        if now or waiting() >= self._limit:
+        # A large pool needs some coverage first, and growth keeps the total work linear.
+        unfinished = sum(pool.description.oligos for pool in self._ledger.unfinished())
+        if now or waiting() >= max(self._limit, 6 * unfinished):
             work(last=False)
-            # Growth keeps the total work linear, and a large pool needs some coverage first.
-            unfinished = sum(pool.description.oligos for pool in self._ledger.unfinished())
-            self._limit = max(self._limit, 4 * waiting(), 6 * unfinished)
+            self._limit = max(self._limit, 4 * waiting())
 
 
 def decode(batches: Iterable[Reads], *, noisy: bool = True) -> Decoded:

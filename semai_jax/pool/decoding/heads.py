@@ -17,9 +17,9 @@ from semai_jax.pool.format.description import Stream
 from semai_jax.pool.format.oligo import Addresses
 
 _MAX_LEADS = 16  # Each costs a pass over the reads.
-_EARLY = (
-    0xFF00FF00  # An address with none of these bits is among the first 256 of a head under 256.
-)
+_SMALL_HEAD, _FIRST_POINTS = 8, 128  # Chance seldom claims so small a head and so early a point.
+# An address with none of these bits is among the first 256 of a head under 256.
+_EARLY = 0xFF00FF00
 
 
 class Trust(enum.IntEnum):
@@ -113,6 +113,16 @@ class HeadFinder:
             )
             self._keep(Reads.from_dense(inserts), claims)
 
+    def mend_unnamed(self, reads: Reads, length: int) -> None:
+        """Tries every edit against any small head, where none has yet given its name.
+
+        A large pool has few head oligos, and may be read many times over before one is exact.
+        """
+        early = np.zeros((_SMALL_HEAD + 1, 2**spec.HEAD_WORD_BITS), bool)  # By `needed` and point.
+        early[1:, :_FIRST_POINTS] = True
+        _, inserts, claims = oligo.repair(reads, spec.head_seal(length), 0, early.ravel(), 32)
+        self._guesses |= self._keep(Reads.from_dense(inserts), claims)
+
     def open(self) -> Iterator[Head]:
         """Yields, once, each head that has enough oligos and hashes to its pool's name."""
         changed, self._changed = self._changed, {}
@@ -146,7 +156,8 @@ class HeadFinder:
         self._opened.update(name for name in self._inserts if name.identity in identities)
 
     def _is_likely(self, name: HeadName) -> bool:
-        return name.needed <= 8 and min(self._inserts[name]) < 128 and name not in self._guesses
+        is_early = name.needed <= _SMALL_HEAD and min(self._inserts[name]) < _FIRST_POINTS
+        return is_early and name not in self._guesses
 
     def _keep(self, inserts: Reads, claims: Addresses) -> set[HeadName]:
         """Returns the names that are new."""

@@ -1,7 +1,8 @@
 """Getting oligos out of whole inserts, doing the cheap thing first.
 
-These steps go on until no pool wants anything more: each insert and then each cluster's consensus,
-as it is and with one edit; each cluster's next best sequences; each lone read's doubtful bases.
+These steps go on until no pool wants anything more: each insert, each cluster's vote and then its
+consensus, as it is and with one edit; each cluster's next best sequences; each lone read's doubtful
+bases.
 """
 
 import functools
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 
 from semai_jax.dna import consensus
 from semai_jax.dna.bases import A, C, G, N, T
+from semai_jax.dna.consensus.voting import vote
 from semai_jax.dna.ragged import Clusters, Reads
 from semai_jax.pool.cluster import label_reads
 from semai_jax.pool.decoding.heads import Trust
@@ -27,6 +29,9 @@ _VOTERS = 48  # Clusters that have a say in such a guess.
 _QUALITY_GAP = 10  # Phred points between a read's best and worst base that cast doubt on it.
 _PAIRS = np.array(list(itertools.product((A, C, G, T), repeat=2)), np.uint8)
 _WELL_FITTED = 200  # Reads, whose errors speak for the whole run.
+_EASY = 3  # Reads in a cluster, of which two can outvote the other.
+_WORTHWHILE = 0.2  # With a smaller share of the reads in such clusters, they wait for more.
+_VOTED = 4096  # Clusters at once.
 _CANDIDATES = 64
 _CANDIDATES_REPAIRED = 4
 _CHUNK = 512  # Clusters whose candidates are tried before asking whether more are needed.
@@ -57,31 +62,57 @@ def take_singly(ledger: Ledger, inserts: Reads) -> NDArray[np.bool_]:
     return ledger.absorb(inserts)
 
 
+def take_passing(ledger: Ledger, inserts: Reads) -> NDArray[np.bool_]:
+    """Like `take_singly`, for a small part of a large run, whose inserts seldom share an oligo."""
+    used = ledger.absorb(inserts)
+    rest = inserts.where(~used)
+    if rest and not ledger.pools:
+        usual = int(np.median(rest.lengths))
+        if MIN_INSERT_LENGTH <= usual <= MAX_LENGTH:
+            ledger.heads.mend_unnamed(rest, usual)
+    passed = ledger.offer_and_mend(rest, Trust.EXACT)
+    used[np.flatnonzero(~used)[passed]] = ledger.absorb(rest.where(passed))
+    return used
+
+
 def take_in_clusters(ledger: Ledger, inserts: Reads, *, last: bool) -> NDArray[np.bool_]:
     """Takes only the easy steps unless these are the last reads. Says which reads it used."""
     labels = label_reads(inserts)
     clusters = Clusters.from_labels(inserts, labels)
     undecoded, absorbed = np.ones(len(clusters), bool), np.zeros(len(inserts), bool)
+    if not last and clusters.sizes[clusters.sizes >= _EASY].sum() < _WORTHWHILE * len(inserts):
+        return absorbed
     tried: set[int] = set()
     guesses = 0
+
+    def drop_decoded() -> None:
+        absorbed[~absorbed] = ledger.absorb(inserts.where(~absorbed))
+        undecoded[np.bincount(labels + 1, absorbed)[1:] > 0] = False
+
+    def among(chosen: NDArray[np.bool_]) -> Clusters:
+        return clusters.take(np.flatnonzero(chosen))
+
     while guesses < _MAX_GUESSES:
-        left, before = clusters.take(np.flatnonzero(undecoded)), ledger.progress
-        known = ledger.wanted_lengths - tried
-        length = min(known) if known else _guess_length(ledger, left, tried)
+        known, before = ledger.wanted_lengths - tried, ledger.progress
+        length = min(known) if known else _guess_length(ledger, among(undecoded), tried)
         if length is None:
             break
         tried.add(length)
-        near = np.abs(left.mean_lengths - length) <= _TOLERANCE * length
-        if (chosen := near & (left.sizes >= (2 if last else 3))).any():
-            _take_together(ledger, left.take(np.flatnonzero(chosen)), length, last)
+        near = undecoded & (np.abs(clusters.mean_lengths - length) <= _TOLERANCE * length)
+        chosen = near & (clusters.sizes >= (2 if last else _EASY))
+        if _take_voted(ledger, among(chosen), length):
+            drop_decoded()
+        if (chosen & undecoded).any():
+            # Those that the vote left are the smallest, and would say little of the errors.
+            model = _error_model(ledger, among(chosen), length)
+            _take_together(ledger, among(chosen & undecoded), length, model, last)
         if last:
-            _take_doubtful(ledger, left.take(np.flatnonzero(near & (left.sizes == 1))), length)
+            _take_doubtful(ledger, among(near & undecoded & (clusters.sizes == 1)), length)
         if ledger.progress == before:
             guesses += not known
             continue
         guesses = 0
-        absorbed[~absorbed] = ledger.absorb(inserts.where(~absorbed))
-        undecoded &= np.bincount(labels + 1, absorbed)[1:] == 0
+        drop_decoded()
     return absorbed
 
 
@@ -136,8 +167,21 @@ def _error_model(ledger: Ledger, clusters: Clusters, length: int | None) -> cons
     return model
 
 
-def _take_together(ledger: Ledger, clusters: Clusters, length: int, hard: bool) -> None:
-    model = _error_model(ledger, clusters, length)
+def _take_voted(ledger: Ledger, clusters: Clusters, length: int) -> bool:
+    """Says whether that gave any oligo. It stops at the first clusters that give none."""
+    at_first, order = ledger.progress, np.argsort(-np.minimum(clusters.sizes, _EASY), kind="stable")
+    for start in range(0, len(clusters), _VOTED):
+        sequences, owners, is_first = vote(clusters.take(order[start : start + _VOTED]), length)
+        done = ledger.offer_and_mend(sequences.where(is_first), Trust.CONSENSUS)
+        tied = ledger.offer(sequences.where(~is_first & ~done[owners]), Trust.CANDIDATE)
+        if not (done.any() or tied.any()):
+            break
+    return ledger.progress > at_first
+
+
+def _take_together(
+    ledger: Ledger, clusters: Clusters, length: int, model: consensus.ErrorModel, hard: bool
+) -> None:
     best = Reads.from_dense(consensus.best_sequences(clusters, length, model))
     known = len(ledger.pools)
     failed = np.flatnonzero(~ledger.offer_and_mend(best, Trust.CONSENSUS))

@@ -7,12 +7,21 @@ import numpy as np
 from semai_jax.dna.edits import find_pattern
 from semai_jax.dna.ragged import Reads
 from semai_jax.pool.decoding.decode import Backlog
-from semai_jax.pool.decoding.inserts import Step, take_in_clusters, take_inserts, take_singly
+from semai_jax.pool.decoding.inserts import (
+    Step,
+    take_in_clusters,
+    take_inserts,
+    take_passing,
+    take_singly,
+)
 from semai_jax.pool.decoding.ledger import Ledger
 from semai_jax.pool.primers import Primers
 from semai_jax.pool.trim import find_primers, split
 
 _PROBED = 64  # Reads of each batch that show whether many hold several oligos.
+# A sweep saves memory and costs time. It waits until the backlog has grown by this factor, and is
+# this many times the first.
+_GROWTH, _WORTH_SWEEPING = 1.3, 8
 
 
 class Lane:
@@ -31,6 +40,8 @@ class Lane:
         self._first_backlog = first_backlog
         self.oriented = oriented
         self._may_be_adapters = not oriented  # Which are joined to an insert either way round.
+        self._swept = 0  # The reads that the last sweep left.
+        self._sought: set[object] = set()  # The pools and heads that it knew of.
 
     @property
     def possible_primers(self) -> list[Primers]:
@@ -62,6 +73,8 @@ class Lane:
         if not self.oriented:
             self._orient(last)
         if self.oriented:
+            if self._is_streaming and self._ledger.pools:
+                self._sweep()
             self.backlog.add(self._work_through(self.backlog.drain(), last))
         if last and self._may_be_adapters and self._ledger.unfinished():
             turned = self._work_through(self.backlog.drain().other_strand(), last)
@@ -83,9 +96,35 @@ class Lane:
     def _work_through(self, inserts: Reads, last: bool) -> Reads:
         return inserts.where(~take_inserts(self._ledger, inserts, self._first_backlog, last=last))
 
+    @property
+    def _is_streaming(self) -> bool:
+        """In a large run each read is tried as it comes, so that few of them have to be held."""
+        return self.oriented and self.whole > self._first_backlog
+
     def _add(self, inserts: Reads) -> None:
+        if self._is_streaming:
+            self.backlog.add(self._try_singly(inserts))
+            if self._is_due_a_sweep():
+                self._sweep()
+        else:
+            self.backlog.add(self._ledger.unexplained(inserts))
         self.whole += len(inserts)
-        self.backlog.add(self._ledger.unexplained(inserts))
+
+    def _try_singly(self, inserts: Reads) -> Reads:
+        return inserts.where(~take_passing(self._ledger, inserts)) if inserts else inserts
+
+    def _is_due_a_sweep(self) -> bool:
+        if not self._ledger.pools:
+            return False
+        least = max(_GROWTH * self._swept, _WORTH_SWEEPING * self._first_backlog)
+        return not self._sought or len(self.backlog) > least
+
+    def _sweep(self) -> None:
+        """Drops the reads of oligos found since, and tries the rest against any new pool."""
+        ledger = self._ledger
+        sought = {*ledger.pools, *ledger.heads.leads()}
+        self.backlog.sift(ledger.unexplained if sought <= self._sought else self._try_singly)
+        self._sought, self._swept = sought, len(self.backlog)
 
     def _split(self, batch: Reads) -> Reads:
         probe = batch.sample(_PROBED)

@@ -1,6 +1,7 @@
 """One pool being put back together: the oligos found so far, and the blocks that they solve."""
 
 import dataclasses
+import operator
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -127,7 +128,7 @@ class Recovery:
         rows, inserts, addresses = oligo.repair(reads, self._seal, 0, wanted[self._body :])
         slots, distinct = np.unique(addresses.astype(np.int64) + self._body, return_index=True)
         self._keep(slots, inserts[distinct], Trust.REPAIRED)
-        return np.isin(np.arange(len(reads)), rows)
+        return np.bincount(rows, minlength=len(reads)) > 0
 
     def solve(self) -> None:
         """Decodes each block that has an oligo to spare, which proves the others right."""
@@ -152,7 +153,8 @@ class Recovery:
         """Finds the known oligo of each whole insert, or of each piece `anywhere` in one."""
         dense = anywhere and len(self.inserts) < _SMALL  # A short piece has few seeds.
         if dense not in self._atlases:
-            self._atlases[dense] = Atlas(self.inserts, self.known, dense=dense)
+            self._atlases[dense] = Atlas(self.inserts, dense=dense)
+            self._atlases[dense].add(self.known)
         return self._atlases[dense].find(reads, anywhere=anywhere)
 
     def resembles(self, sequences: Reads) -> NDArray[np.bool_]:
@@ -169,7 +171,9 @@ class Recovery:
         rows, length = np.flatnonzero(traced.rows >= 0), self.description.length
         slots, shifts = traced.rows[rows], traced.shifts[rows]
         np.add.at(self.read_counts, slots, np.int32(1))
-        self.has_exact_read[traced.rows[traced.exact]] = True
+        exact = traced.rows[traced.exact]
+        self.has_exact_read[exact] = True
+        self.trust[exact[self.trust[exact] > Trust.NONE]] = Trust.EXACT
         spans = np.minimum(shifts + reads.lengths[rows], length) - np.maximum(shifts, 0)
         is_partial = spans < _WHOLE * length
         self.partial_reads += int(is_partial.sum())
@@ -181,8 +185,8 @@ class Recovery:
             read = reads[rows[index]].copy()
             is_whole = not is_partial[index] and _WHOLE * len(read) < length
             shift = None if is_whole else shifts[index]
-            self.sample.append(Sampled(draws[index], slots[index], read, shift))
-        self.sample = sorted(self.sample, key=lambda sampled: sampled.draw)[:_ERROR_SAMPLE]
+            self.sample.append(Sampled(float(draws[index]), slots[index], read, shift))
+        self.sample = sorted(self.sample, key=operator.itemgetter(0))[:_ERROR_SAMPLE]
 
     def entries(self) -> list[RecoveredEntry]:
         """Whatever matches its hash, whether or not the blocks around it were solved."""
@@ -229,19 +233,27 @@ class Recovery:
 
     def _keep(self, slots: Indices, inserts: Bases, trust: Trust) -> None:
         if len(slots):
-            self.inserts[slots] = inserts.reshape(len(slots), -1)
+            self._write(slots, inserts.reshape(len(slots), -1))
             self.trust[slots] = trust
-            self._atlases.clear()
-            for state in self.blocks:
-                state.changed |= bool((self.trust[state.slots] == trust).any())
+            blocks = self.blocks
+            stops = [state.slots.stop for state in blocks]
+            for index in np.unique(np.searchsorted(stops, slots, side="right")):
+                blocks[index].changed = True
+
+    def _write(self, slots: Indices, inserts: Bases) -> None:
+        self.inserts[slots] = inserts
+        for dense, atlas in list(self._atlases.items()):
+            if len(slots) <= atlas.room:
+                atlas.add(slots)
+            else:
+                del self._atlases[dense]
 
     def _settle(self, state: BlockState, values: Words) -> None:
         """Works out the block's other oligos, so that their reads need no decoding."""
         state.data = values[: state.block.stream.needed].copy()
         unread = np.flatnonzero(self.trust[state.slots] == Trust.NONE)
-        self.inserts[state.slots][unread] = state.block.inserts(values[unread], unread)
+        self._write(state.slots.start + unread, state.block.inserts(values[unread], unread))
         self._solved[state.slots] = True
-        self._atlases.clear()
 
 
 def _choices(points: Indices, symbols: Words, stream: Stream) -> Iterator[Indices]:

@@ -12,16 +12,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from semai_jax.dna.bases import A, Bases
-from semai_jax.dna.kernels import compiled, over_ranges
+from semai_jax.dna.kernels import inlined, kernel, over_ranges
 from semai_jax.dna.ragged import Indices, Reads
 from semai_jax.pool.format import runlimit
 
 Addresses = NDArray[np.uint64]
 
 NO_ADDRESS = np.uint64(2**64 - 1)
-_PRIME = 2**53 - 111  # Small enough that a whole insert's residues add up within 64 bits.
-# Each place value modulo 2**64 and modulo the prime: all that a check needs of a number.
-_WEIGHTS = np.array([(value % 2**64, value % _PRIME) for value in runlimit.PLACE_VALUES], np.uint64)
+_PRIME_BITS, _PRIME_GAP = 53, 111
+_PRIME = 2**_PRIME_BITS - _PRIME_GAP  # A whole insert's residues add up within 64 bits.
+# Each place value modulo 2**64 and modulo the prime: all that a check needs of a number. They run
+# from the highest place down, as an insert does, and end in zeros for the bases past its end.
+_LOWS, _RESIDUES = (
+    np.array([value % modulus for value in runlimit.PLACE_VALUES[-2::-1]] + [0, 0], np.uint64)
+    for modulus in (2**64, _PRIME)
+)
 _BIT_RESIDUES = np.array(
     [pow(2, bit, _PRIME) for bit in range(runlimit.capacity(runlimit.MAX_LENGTH))], np.uint64
 )
@@ -57,7 +62,7 @@ def read(inserts: Bases, addresses: Addresses, seal: Seal, symbol_bits: int) -> 
 def locate(inserts: Reads, key: int, tag_bits: int) -> Addresses:
     """The address that each insert claims, taken at its own length."""
     addresses = np.full(len(inserts), NO_ADDRESS)
-    _locate(inserts.bases, inserts.offsets, _WEIGHTS, np.uint64(key), tag_bits, addresses)
+    _locate(inserts.bases, inserts.offsets, np.uint64(key), tag_bits, addresses)
     return addresses
 
 
@@ -71,7 +76,7 @@ def find_windows(
       one sequence.
     """
     found = np.zeros((len(sequences), most, 2), np.int64)
-    check = (_WEIGHTS, np.uint64(seal.key), seal.tag_bits, seal.length, np.uint64(mask))
+    check = (np.uint64(seal.key), seal.tag_bits, seal.length, np.uint64(mask))
 
     def work(start: int, stop: int) -> None:
         offsets = sequences.offsets[start : stop + 1]
@@ -83,7 +88,7 @@ def find_windows(
 
 
 def repair(
-    reads: Reads, seal: Seal, first: int, wanted: NDArray[np.bool_]
+    reads: Reads, seal: Seal, first: int, wanted: NDArray[np.bool_], known_bits: int = 64
 ) -> tuple[Indices, Bases, Addresses]:
     """Looks for the one edit that gives each sequence a wanted address.
 
@@ -92,16 +97,20 @@ def repair(
       seal: how to check a trial.
       first: the address that `wanted` starts at.
       wanted: which addresses to accept. The fewer, the rarer a false repair.
+      known_bits: only so many of an address's lowest bits are held to `wanted`.
 
     Returns:
       Which reads could be mended, their [count, seal.length] inserts, and their addresses.
     """
-    check = (_WEIGHTS, np.uint64(seal.key), seal.tag_bits, np.uint64(first), wanted)
+    mask = np.uint64(2**known_bits - 1)
+    check = (np.uint64(seal.key), seal.tag_bits, np.uint64(first), mask, wanted)
 
     def work(start: int, stop: int) -> tuple[Indices, Bases, Addresses]:
         inserts = np.empty((stop - start, seal.length), np.uint8)
         addresses = np.full(stop - start, NO_ADDRESS)
-        _repair(reads.bases, reads.offsets[start : stop + 1], *check, inserts, addresses)
+        offsets = reads.offsets[start : stop + 1]
+        room = np.zeros(seal.length + 5, np.uint8), np.empty((3, seal.length), np.uint64)
+        _repair(reads.bases, offsets, *check, *room, inserts, addresses)
         rows = np.flatnonzero(addresses != NO_ADDRESS)
         return start + rows, inserts[rows], addresses[rows]
 
@@ -139,119 +148,132 @@ def _shuffle(value: Any, bits: int, factors: tuple[np.uint64, ...]) -> Any:
     return value ^ (value >> shift)
 
 
-@compiled
+@inlined
+def _fold(value: np.uint64) -> np.uint64:
+    """A number under twice the prime that has the same residue. A division would not vectorise."""
+    high = value >> np.uint64(_PRIME_BITS)
+    return (value & np.uint64(2**_PRIME_BITS - 1)) + high * np.uint64(_PRIME_GAP)
+
+
+@inlined
 def _address(low: np.uint64, residue: np.uint64, key: np.uint64, tag_bits: int) -> np.uint64:
     """From an insert's number, given modulo 2**64 and (unreduced) modulo the prime."""
     prime, mask = np.uint64(_PRIME), NO_ADDRESS >> np.uint64(64 - tag_bits)
-    body = (residue + prime - (low & mask) % prime) % prime
+    body = _fold(residue + prime + prime - _fold(low & mask))
+    body = body - prime if body >= prime else body
     return _shuffle((low ^ _mix(body ^ key)) & mask, tag_bits, _FACTORS)
 
 
-@compiled
+@inlined
 def _digit(before: np.uint8, base: np.uint8) -> np.uint64:
     return np.uint64((np.int64(base) - np.int64(before) - 1) & 3)
 
 
-@compiled
+@kernel
 def _locate(
-    bases: Bases,
-    offsets: NDArray[np.int64],
-    weights: NDArray[np.uint64],
-    key: np.uint64,
-    tag_bits: int,
-    addresses: Addresses,
+    bases: Bases, offsets: Indices, key: np.uint64, tag_bits: int, addresses: Addresses
 ) -> None:
     for row in range(len(addresses)):
         read = bases[offsets[row] : offsets[row + 1]]
-        if len(read) >= len(weights):
+        top = runlimit.MAX_LENGTH - len(read)
+        if top < 0 or len(read) == 0:
             continue
-        low, residue, before = np.uint64(0), np.uint64(0), np.uint8(A)
-        for at in range(len(read)):
-            digit, before = _digit(before, read[at]), read[at]
-            place = np.uint64(len(read) - 1 - at)
-            low += digit * weights[place, 0]
-            residue += digit * weights[place, 1]
+        digit = _digit(np.uint8(A), read[0])
+        low, residue = digit * _LOWS[top], digit * _RESIDUES[top]
+        for at in range(len(read) - 1):
+            digit, place = _digit(read[at], read[at + 1]), np.uint64(top + at + 1)
+            low += digit * _LOWS[place]
+            residue += digit * _RESIDUES[place]
         addresses[row] = _address(low, residue, key, tag_bits)
 
 
-@compiled
+@kernel
 def _find_windows(
     bases: Bases,
-    offsets: NDArray[np.int64],
-    weights: NDArray[np.uint64],
+    offsets: Indices,
     key: np.uint64,
     tag_bits: int,
     shortest: int,
     mask: np.uint64,
-    found: NDArray[np.int64],
+    found: Indices,
 ) -> None:
     for row in range(len(found)):
         read, count = bases[offsets[row] : offsets[row + 1]], 0
         for stop in range(shortest, len(read) + 1):
             # The sums of the digits after the first, which alone depends on the window's start.
             low, residue = np.uint64(0), np.uint64(0)
-            for place in range(min(stop, runlimit.MAX_LENGTH)):
-                start = stop - 1 - place
-                if place + 1 >= shortest and count < found.shape[1]:
+            for length in range(1, min(stop, runlimit.MAX_LENGTH) + 1):
+                start, top = stop - length, runlimit.MAX_LENGTH - length
+                if length >= shortest and count < found.shape[1]:
                     first = _digit(np.uint8(A), read[start])
-                    sums = low + first * weights[place, 0], residue + first * weights[place, 1]
+                    sums = low + first * _LOWS[top], residue + first * _RESIDUES[top]
                     if _address(sums[0], sums[1], key, tag_bits) & mask == 0:
                         found[row, count, 0], found[row, count, 1] = start, stop
                         count += 1
                 digit = _digit(read[start - 1], read[start])
-                low += digit * weights[place, 0]
-                residue += digit * weights[place, 1]
+                low += digit * _LOWS[top]
+                residue += digit * _RESIDUES[top]
 
 
-@compiled
+@kernel
 def _repair(
     bases: Bases,
-    offsets: NDArray[np.int64],
-    weights: NDArray[np.uint64],
+    offsets: Indices,
     key: np.uint64,
     tag_bits: int,
     first: np.uint64,
+    mask: np.uint64,
     wanted: NDArray[np.bool_],
+    padded: Bases,
+    sums: NDArray[np.uint64],
     inserts: Bases,
     addresses: Addresses,
 ) -> None:
+    """A trial is the read up to `at`, then one base, then the rest of the read.
+
+    In a read that is one too long, that base stands for two, and must be one of them. All the
+    places are tried in one loop with no branch, which compiles to SIMD.
+    """
     length = inserts.shape[1]
-    tails = np.empty((length + 3, 2), np.uint64)  # The sums of a read's digits from each one on.
+    lows = _LOWS[runlimit.MAX_LENGTH - length :]
+    residues = _RESIDUES[runlimit.MAX_LENGTH - length :]
+    padded[0] = A  # What an insert's first digit is a step from.
     for row in range(len(inserts)):
-        read = bases[offsets[row] : offsets[row + 1]]
-        surplus = len(read) - length
+        start, size = offsets[row], offsets[row + 1] - offsets[row]
+        surplus = size - length
         if abs(surplus) > 1:
             continue
-        for kind in range(2):
-            tails[len(read), kind] = 0
-            for at in range(len(read) - 1, 0, -1):
-                term = _digit(read[at - 1], read[at]) * weights[len(read) - 1 - at, kind]
-                tails[at, kind] = tails[at + 1, kind] + term
+        for at in range(size):
+            padded[at + 1] = bases[np.uint64(start + at)]
+        rest = padded[2 + surplus :]  # From the base after the trial's own.
 
-        # A trial is the read up to `at`, then `base`, then the rest of the read. In a read that is
-        # one too long, `base` stands for two, and only dropping one of them is a single edit.
-        head_low, head_residue, before = np.uint64(0), np.uint64(0), np.uint8(A)
+        # The digits before the edit, less the rest's up to it. Adding all the rest's completes it.
+        low = residue = rest_low = rest_residue = np.uint64(0)
         for at in range(length):
-            place, rest = length - 1 - at, at + 1 + surplus
-            for choice in range(2 if surplus == 1 else 4):
-                base = read[at + choice] if surplus == 1 else np.uint8(A + choice)
-                digit = _digit(before, base)
-                low = head_low + digit * weights[place, 0]
-                residue = head_residue + digit * weights[place, 1]
-                if place > 0:
-                    digit = _digit(base, read[rest])
-                    low += digit * weights[place - 1, 0] + tails[rest + 1, 0]
-                    residue += digit * weights[place - 1, 1] + tails[rest + 1, 1]
-                address = _address(low, residue, key, tag_bits)
-                if address - first < np.uint64(len(wanted)) and wanted[address - first]:
-                    addresses[row] = address
-                    inserts[row, at] = base
-                    for later in range(place):
-                        inserts[row, at + 1 + later] = read[rest + later]
+            sums[0, at], sums[1, at] = low - rest_low, residue - rest_residue
+            digit, later = _digit(padded[at], padded[at + 1]), _digit(rest[at], rest[at + 1])
+            low += digit * lows[at]
+            residue += digit * residues[at]
+            rest_low += later * lows[at + 2]
+            rest_residue += later * residues[at + 2]
+
+        for choice in range(2 if surplus == 1 else 4):
+            own, in_range = padded[1 + choice :], False
+            for at in range(length):
+                base = own[at] if surplus == 1 else np.uint8(A + choice)
+                digit, later = _digit(padded[at], base), _digit(base, rest[at])
+                low = sums[0, at] + rest_low + digit * lows[at] + later * lows[at + 1]
+                residue = sums[1, at] + rest_residue + digit * residues[at]
+                residue += later * residues[at + 1]
+                sums[2, at] = address = _address(low, residue, key, tag_bits)
+                in_range |= (address - first) & mask < np.uint64(len(wanted))
+            for at in range(length if in_range else 0):
+                claim = (sums[2, at] - first) & mask
+                if claim < np.uint64(len(wanted)) and wanted[claim]:
+                    addresses[row] = sums[2, at]
+                    for place in range(length):
+                        inserts[row, place] = padded[place + 1] if place < at else rest[place - 1]
+                    inserts[row, at] = own[at] if surplus == 1 else A + choice
                     break
-            if addresses[row] != NO_ADDRESS or place == 0:
+            if addresses[row] != NO_ADDRESS:
                 break
-            digit, before = _digit(before, read[at]), read[at]
-            inserts[row, at] = before
-            head_low += digit * weights[place, 0]
-            head_residue += digit * weights[place, 1]
