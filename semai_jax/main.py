@@ -5,11 +5,14 @@ python -m semai_jax.main --config=configs/NAME.py[:paper] [--workdir=DIR] [--con
 --threads=N uses at most N cores, and --quiet hides progress and notices.
 """
 
+import functools
+import importlib.machinery
 import importlib.resources
 import os
 import re
 import signal
 import sys
+import types
 from pathlib import Path
 
 from absl import app, flags
@@ -27,7 +30,26 @@ from semai_jax.cli._console import (
 from semai_jax.errors import UsageError, require
 from semai_jax.training.config import Config, as_json, flatten, require_setting
 
-_CONFIG = config_flags.DEFINE_config_file("config", None, "A config file, such as configs/semai.py")
+
+@functools.cache
+def _read_config(source: str) -> Config:
+    """Runs FILE[:VARIANT]. config_flags' own loader needs a method that Python 3.15 removed."""
+    file, *variant = source.split(":", 1)
+    require(Path(file).is_file(), f"no config file {file}")
+    loader = importlib.machinery.SourceFileLoader("config_file", file)
+    module = sys.modules[loader.name] = types.ModuleType(loader.name)
+    module.__file__ = file
+    loader.exec_module(module)
+    config = module.get_config(*variant)
+    if not isinstance(config, Config):
+        raise UsageError(f"get_config() in {file} does not return a config")
+    return config
+
+
+_CONFIG = config_flags.DEFINE_config_dataclass(
+    "config", Config(), "A config file, such as configs/semai.py", parse_fn=_read_config
+)
+flags.FLAGS["config"].default_as_str = None  # Or --help would offer the empty config.
 _WORKDIR = flags.DEFINE_string("workdir", None, "For checkpoints and logs; runs/NAME by default")
 _COORDINATOR = flags.DEFINE_string("coordinator", None, "The first process's ADDRESS:PORT")
 _PROCESSES = flags.DEFINE_integer("num_processes", None, "How many processes train together")
@@ -49,18 +71,14 @@ def _with_shipped_configs(argv: list[str]) -> list[str]:
 
 
 def _check_keys(argv: list[str]) -> None:
-    """Names a missing config file or a mistyped key, which config_flags reports obscurely."""
+    """Names a mistyped key, which config_flags reports obscurely."""
     names = [argument.partition("=")[0] for argument in argv]
     if "--config" not in names:
         return
     index = names.index("--config")
     source = argv[index].partition("=")[2] or "".join(argv[index + 1 : index + 2])
     file = source.partition(":")[0]
-    require(Path(file).is_file(), f"no config file {file}")
-    config = flags.FLAGS["config"].parser.parse(source)
-    if not isinstance(config, Config):
-        raise UsageError(f"get_config() in {file} does not return a config")
-    known = dict(flatten(as_json(config)))
+    known = dict(flatten(as_json(_read_config(source))))
     for key in (name.removeprefix("--config.") for name in names if name.startswith("--config.")):
         require_setting(file, key.partition("[")[0], known)
 
@@ -73,7 +91,7 @@ def parse_flags(argv: list[str]) -> None:
     except (flags.Error, config_flags.config_flags.FlagOrderError, TypeError, ValueError) as error:
         raise UsageError(str(error).strip().splitlines()[-1]) from error
     require(not rest, f"unexpected {' '.join(rest)}; a setting is --config.KEY=VALUE")
-    require(_CONFIG.value, "name a config, such as --config=configs/semai.py")
+    require(_CONFIG.present, "name a config, such as --config=configs/semai.py")
 
 
 def _leave(*_: object) -> None:
