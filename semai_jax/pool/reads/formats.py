@@ -1,6 +1,7 @@
 """Telling a file's format from its content, and handing it to the right parser."""
 
 import itertools
+import os
 import re
 import shutil
 import tempfile
@@ -72,7 +73,7 @@ def _parse_alignments(name: str, start: bytes, file: IO[bytes], size: int) -> It
 
     # pysam reads from the file's descriptor, and a pipe cannot be given back its start.
     if file.seekable():
-        file.seek(0)
+        os.lseek(file.fileno(), 0, os.SEEK_SET)  # `seek` may only move within its buffer.
         yield from alignment_records(name, file, size)
         return
     with tempfile.TemporaryFile() as copy:
