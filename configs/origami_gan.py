@@ -4,7 +4,8 @@ python -m semai_jax.main --config=configs/origami_gan.py[:VARIANT] [--config.dat
 
 VARIANT is `dcgan`, `wgan`, `hingegan`, `projgan` (the default) or `layout`. `paper`, alone or as in
 `paper,wgan`, has the paper's sizes and schedule, and needs an accelerator. The plain configs take
-a few minutes on two cores, and `layout` made the shipped generator. docs/origami.md has the scores.
+a few minutes on two cores, and `layout` made the shipped generator. docs/origami-gans.md has the
+scores.
 """
 
 from semai_jax.errors import require
@@ -23,6 +24,8 @@ def get_config(variant: str = "") -> Config:
     )
     config = Config(model="origami_gan", gan=GanSettings(kind))
     config.train = TrainSettings(steps=6000, batch_size=16, learning_rate=4e-3, optimizer="muon")
+    if kind == "projgan":
+        config.gan.grain = config.gan.marks = True
     if kind == "layout":
         config.gan.latent, config.gan.discriminator_features, config.train.steps = 12, 16, 3000
     if "paper" in words:

@@ -1,10 +1,13 @@
 """Training the paper's four GANs, and the layout generator."""
 
 import collections
+import copy
 import dataclasses
 import functools
+import logging
 from collections.abc import Mapping, Sequence
 from statistics import fmean
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -41,6 +44,8 @@ from semai_jax.training import hosts
 from semai_jax.training.optimizer import Loss, Optimizer
 from semai_jax.training.task import Metrics, State, Variables
 
+logger = logging.getLogger(__name__)
+
 _LAYOUT_ADVERSARY = 0.05  # Its weight beside the losses that compare pixels.
 
 
@@ -49,6 +54,15 @@ class Config(base.Config):
     data: origami_data.DataSettings = dataclasses.field(default_factory=origami_data.DataSettings)
     dots: DotSettings = dataclasses.field(default_factory=DotSettings)
     gan: GanSettings = dataclasses.field(default_factory=GanSettings)
+
+    def continuing(self, begun: Mapping[str, Any]) -> Self:
+        """A run from before there were grain and marks goes on without them."""
+        if "grain" in begun["gan"] or not (self.gan.grain or self.gan.marks):
+            return self
+        logger.warning("this run began without grain and marks, which need a new workdir")
+        config = copy.deepcopy(self)
+        config.gan.grain = config.gan.marks = False
+        return config
 
 
 @dataclasses.dataclass(frozen=True)

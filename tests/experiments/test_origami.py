@@ -98,6 +98,14 @@ def test_the_papers_sizes_take_a_step(kind):
     assert jax.eval_shape(task.step, state, task.batch(0, slice(2)), key)[0] == state
 
 
+def test_a_released_projgan_goes_on_without_grain_and_marks():
+    begun = checkpoints.load(Path(__file__).with_name("golden_runs") / "projgan").config
+    config = origami_gan.get_config()
+    assert config.gan.grain and config.gan.marks and config.continuing(as_json(config)) == config
+    resumed, paper = config.continuing(begun).gan, origami_gan.get_config("paper").gan
+    assert not (resumed.grain or resumed.marks or paper.grain or paper.marks)
+
+
 def test_the_discriminators_schedule_spans_all_its_steps():
     config = small("projgan", "", steps=10)
     config.gan.discriminator_steps = 5

@@ -3,9 +3,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from scipy.ndimage import maximum_filter
+from scipy.spatial.distance import pdist
 
 from semai_jax.layers.norms import BatchNorm
+from semai_jax.origami.additions import Grain, Marks
 from semai_jax.origami.gans import ResampledConv, spectrally_normalised
+from semai_jax.origami.micrographs import DotSettings
 
 KEY = jax.random.key(0)
 
@@ -48,3 +52,29 @@ def test_spectral_norm_converges_on_the_largest_singular_value():
     largest = np.linalg.norm(params["kernel"].reshape(-1, 6), 2)
     np.testing.assert_allclose(normalised["kernel"], params["kernel"] / largest, rtol=1e-4)
     np.testing.assert_allclose(normalised["bias"], params["bias"], rtol=1e-6)
+
+
+def test_marks_are_as_many_as_the_class_has_dots_and_do_not_touch():
+    counts, latents = np.arange(110) % 11, np.random.default_rng(0).normal(size=(110, 4))
+    marks, signed = jax.jit(
+        lambda: Marks(DotSettings()).init_with_output(KEY, latents, counts, KEY)[0]
+    )()
+    found = [
+        np.argwhere((each == maximum_filter(each, 3)) & (each > 1)) for each in np.array(marks)
+    ]
+    assert [len(centres) for centres in found] == counts.tolist()
+    assert min(pdist(centres).min() for centres in found if len(centres) > 1) > 8
+    np.testing.assert_array_equal(np.abs(signed), marks)
+    assert 0.3 < np.mean(signed.sum((1, 2)) < 0) < 0.7
+
+
+def test_grain_starts_white_and_the_latent_sets_its_strength():
+    latents = np.array([[0], [1]], "f")
+    variables, grain = Grain().init(KEY, latents, KEY), jax.jit(Grain().apply)
+    white = grain(variables, latents, KEY)
+    assert white.std() == pytest.approx(0.05, rel=0.03)
+    assert abs(np.corrcoef(white[..., 1:].ravel(), white[..., :-1].ravel())[0, 1]) < 0.03
+    variables["params"]["Dense_0"]["kernel"] += 4 * np.log(2)
+    np.testing.assert_allclose(
+        grain(variables, latents, KEY), white * (1 + latents[..., None]), atol=1e-6
+    )
