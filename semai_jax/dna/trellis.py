@@ -19,10 +19,8 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from semai_jax.dna.bases import PAD, A, C, G, T
+from semai_jax.dna.limits import GC_PERCENT, MAX_RUN
 from semai_jax.errors import require
-
-MAX_RUN = 3
-GC_PERCENT = (45, 55)
 
 _BASES = np.arange(A, T + 1)
 _IS_GC = np.isin(_BASES, (C, G)).astype(np.float32)[:, None]

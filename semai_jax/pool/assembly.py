@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 
 from semai_jax.dna.bases import COMPLEMENT, A, Bases, N
 from semai_jax.dna.kernels import inlined, kernel
+from semai_jax.dna.limits import MAX_RUN
 from semai_jax.dna.ragged import Indices, Reads
-from semai_jax.pool.format.runlimit import MAX_LENGTH, MAX_RUN
+from semai_jax.pool.format.runlimit import MAX_LENGTH
 
 # An entry is the bases before a place in a read, the latest highest; then how many of them there
 # are; then the base at that place. Sorted, the entries that end alike lie side by side.

@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from semai_jax.dna.limits import MAX_RUN
 from semai_jax.dna.ragged import Indices, Reads
 from semai_jax.pool.cluster import label_reads
-from semai_jax.pool.format.runlimit import MAX_LENGTH, MAX_RUN, PLACE_VALUES, capacity, digits
+from semai_jax.pool.format.runlimit import MAX_LENGTH, PLACE_VALUES, capacity, digits
 
 SAMPLE = 4000
 

@@ -10,16 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from semai_jax.dna.bases import A, Bases
-from semai_jax.dna.kernels import compiled
+from semai_jax.dna.kernels import kernel
+from semai_jax.dna.limits import MAX_RUN
 
-MAX_RUN = 3
 MAX_LENGTH = 350
 _LIMB_BYTES = 4
 _LIMB_BITS = 8 * _LIMB_BYTES
+_SPELT = 256  # Numbers at once, whose limbs stay in the nearest cache.
 
-PLACE_VALUES = [1, 4, 16]
+PLACE_VALUES = [4**length for length in range(MAX_RUN)]
 while len(PLACE_VALUES) <= MAX_LENGTH:
-    PLACE_VALUES.append(3 * sum(PLACE_VALUES[-3:]))
+    PLACE_VALUES.append(3 * sum(PLACE_VALUES[-MAX_RUN:]))
 
 _LIMBS = PLACE_VALUES[-1].bit_length() // _LIMB_BITS + 1
 # [place, digit, limb], the lowest limb first.
@@ -28,13 +29,15 @@ _MULTIPLES = (
         b"".join(
             (digit * value).to_bytes(_LIMBS * _LIMB_BYTES, "little")
             for value in PLACE_VALUES[:-1]
-            for digit in range(4)
+            for digit in range(3)
         ),
         "<u4",
     )
-    .reshape(MAX_LENGTH, 4, _LIMBS)
+    .reshape(MAX_LENGTH, 3, _LIMBS)
     .astype(np.int64)
 )
+# The limbs that a number may still have at each place.
+_SIZES = np.array([value.bit_length() // _LIMB_BITS + 1 for value in PLACE_VALUES[1:]])
 
 
 def capacity(length: int) -> int:
@@ -45,10 +48,14 @@ def capacity(length: int) -> int:
 def spell(bits: NDArray[np.uint8], length: int) -> Bases:
     """Turns [count, capacity(length)] bits, the lowest first, into [count, length] bases."""
     padded = np.pad(bits, ((0, 0), (0, _LIMBS * _LIMB_BITS - bits.shape[1])))
-    limbs = np.packbits(padded, axis=1, bitorder="little").view("<u4").astype(np.int64)
-    bases = np.empty((len(bits), length), np.uint8)
-    _spell(limbs, _MULTIPLES, bases)
-    return bases
+    limbs = np.packbits(padded, axis=1, bitorder="little").view("<u4")
+    steps = np.ones((len(bits), length), np.uint8)
+    for start in range(0, len(bits), _SPELT):
+        numbers = limbs[start : start + _SPELT].T.astype(np.int64, order="C")
+        found = np.zeros((length, numbers.shape[1]), np.uint8)
+        _divide(numbers, _MULTIPLES, _SIZES, *np.empty((2, numbers.shape[1]), np.int64), found)
+        steps[start : start + _SPELT] += found.T
+    return (np.cumsum(steps, axis=1, dtype=np.uint8) & np.uint8(3)) + np.uint8(A)
 
 
 def digits(bases: Bases) -> NDArray[np.uint8]:
@@ -67,25 +74,33 @@ def parse(bases: Bases) -> NDArray[np.uint8]:
     return np.unpackbits(octets, axis=1, count=capacity(length), bitorder="little")
 
 
-@compiled
-def _spell(numbers: NDArray[np.int64], multiples: NDArray[np.int64], bases: Bases) -> None:
-    length = bases.shape[1]
-    for row in range(len(numbers)):
-        top, base = _LIMBS - 1, 0
-        for position in range(length):
-            place = length - 1 - position
-            while top > 0 and numbers[row, top] == 0 and multiples[place, 3, top] == 0:
-                top -= 1
-            digit = 0
-            for trial in range(1, 4):
-                limb = top
-                while limb > 0 and numbers[row, limb] == multiples[place, trial, limb]:
-                    limb -= 1
-                digit += numbers[row, limb] >= multiples[place, trial, limb]
-            borrow = 0
-            for limb in range(top + 1):
-                rest = numbers[row, limb] - multiples[place, digit, limb] + borrow
-                numbers[row, limb] = rest & (2**_LIMB_BITS - 1)
-                borrow = rest >> _LIMB_BITS
-            base = (base + digit + 1) & 3
-            bases[row, position] = A + base
+@kernel
+def _divide(
+    numbers: NDArray[np.int64],
+    multiples: NDArray[np.int64],
+    sizes: NDArray[np.int64],
+    lacking: NDArray[np.int64],
+    borrows: NDArray[np.int64],
+    found: NDArray[np.uint8],
+) -> None:
+    """Finds the [length, count] digits of [limbs, count] numbers, which are innermost for SIMD.
+
+    Each place takes away twice its value from the numbers that have that much, and then its value.
+    """
+    count = len(borrows)
+    for step in range(2 * len(found)):
+        position, digit = step // 2, 2 - step % 2
+        place = len(found) - 1 - position
+        for row in range(count):
+            lacking[row] = borrows[row] = 0
+        for limb in range(sizes[place]):
+            part = multiples[place, digit, limb]
+            for row in range(count):
+                lacking[row] = numbers[limb, row] - part + lacking[row] >> _LIMB_BITS
+        for limb in range(sizes[place]):
+            part = multiples[place, digit, limb]
+            for row in range(count):
+                rest = numbers[limb, row] - (part & ~lacking[row]) + borrows[row]
+                numbers[limb, row], borrows[row] = rest & 2**_LIMB_BITS - 1, rest >> _LIMB_BITS
+        for row in range(count):
+            found[position, row] += digit & ~lacking[row]

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from semai_jax.dna.bases import A, Bases
+from semai_jax.dna.limits import MAX_RUN
 from semai_jax.dna.ragged import Indices
 from semai_jax.errors import InputError, UnknownFormError
 from semai_jax.pool.format.description import Description
-from semai_jax.pool.format.runlimit import MAX_RUN
 
 CODEC = "direct"  # The entries of this codec own loose strands.
 FORM = 1

@@ -15,14 +15,13 @@ from numpy.typing import NDArray
 from semai_jax.dna.bases import Bases, C, G, from_text
 from semai_jax.dna.edits import pattern_masks, search_step
 from semai_jax.dna.kernels import compiled
+from semai_jax.dna.limits import GC_PERCENT, MAX_RUN
 from semai_jax.dna.ragged import Reads
 from semai_jax.errors import UsageError
 from semai_jax.pool.format import oligo
-from semai_jax.pool.format.runlimit import MAX_RUN
 from semai_jax.pool.primers import Primers, pair_number
 from semai_jax.pool.writing.mispriming import could_misprime
 
-GC_PERCENT = (45, 55)
 _TRIALS = 2048
 _MIN_PASS_RATE = 0.05
 
@@ -68,7 +67,7 @@ def primer_clearance(primer: str) -> int:
 def passes(inserts: Bases, primers: Primers) -> NDArray[np.bool_]:
     """Screens [count, length] inserts that are already free of long runs."""
     left, right = from_text(primers.left), from_text(primers.right)
-    gc, flank_gc = _gc(inserts), _gc(left) + _gc(right)
+    gc, flank_gc = _gc(inserts), _gc(np.concatenate([left, right]))
     flank_length = len(left) + len(right)
     # Between balanced primers the insert is held to the range too, since it may be used alone.
     if _balanced(flank_gc, flank_length):
