@@ -1,4 +1,5 @@
 import json
+import logging
 import os
 from pathlib import Path
 
@@ -13,6 +14,9 @@ os.environ.setdefault("NVIDIA_TF32_OVERRIDE", "0")
 # share their compiled programs, which are kept by content.
 os.environ["JAX_COMPILATION_CACHE_DIR"] = str(Path(__file__).parents[1] / ".pytest_cache/d/xla")
 os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+
+# Whether a test has to compile, and says so, depends on the tests before it.
+logging.getLogger("semai_jax.dna.compiler").disabled = True
 
 # Eight cells a side in windows of three, so that the last windows are padded.
 TINY_SAM = {

@@ -13,6 +13,7 @@ import numba
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 
+from semai_jax.dna.compiler import Dispatcher, Pipeline
 from semai_jax.runtime import cores
 
 _ROOT = Path(__file__).parents[2]
@@ -21,17 +22,24 @@ _IMPORT = re.compile(rb"^from (semai_jax[\w.]*) import (\([^)]*\)|.*)", re.MULTI
 
 def compiled(function: Callable[..., Any], **options: Any) -> Any:
     """Compiles a function on its first call. With nowhere to keep it, every run compiles."""
-    dispatcher: Any = numba.njit(nogil=True, **options)(function)
+    dispatcher = _dispatcher(function, **options)
     with contextlib.suppress(RuntimeError):
         dispatcher._cache = _Cache(function)
     return dispatcher
 
 
+def _dispatcher(function: Callable[..., Any], **options: Any) -> Any:
+    options |= {"nopython": True, "nogil": True, "no_cfunc_wrapper": True, "no_rewrites": True}
+    return Dispatcher(function, targetoptions=options, pipeline_class=Pipeline)
+
+
 # These cannot allocate: counting references to arrays would take longer than their work does.
 kernel = functools.partial(compiled, error_model="numpy", _nrt=False)
-inlined = functools.partial(
-    kernel, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True
+# And these can be called only from compiled code, as a part of which they are kept.
+subroutine = functools.partial(
+    _dispatcher, error_model="numpy", _nrt=False, no_cpython_wrapper=True
 )
+inlined = functools.partial(subroutine, forceinline=True)
 
 
 def over_ranges[Result](work: Callable[[int, int], Result], count: int, step: int) -> list[Result]:

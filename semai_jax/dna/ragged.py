@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from semai_jax.dna.bases import COMPLEMENT, PAD, Bases, from_text, to_text
-from semai_jax.dna.kernels import compiled
+from semai_jax.dna.kernels import kernel
 
 Indices = NDArray[np.int64]
 
@@ -192,7 +192,7 @@ class Clusters:
         return Clusters(self.reads, self.members[places], offsets)
 
 
-@compiled
+@kernel
 def _copy_spans(
     values: NDArray[np.uint8],
     starts: Indices,

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from semai_jax.dna.bases import Bases
 from semai_jax.dna.edits import edit_distance
-from semai_jax.dna.kernels import compiled, kernel, over_ranges
+from semai_jax.dna.kernels import inlined, kernel, over_ranges
 from semai_jax.dna.ragged import Indices, Reads
 
 MIN_LENGTH = 16  # Shorter reads get no label.
@@ -55,9 +55,7 @@ def label_reads(reads: Reads, *, either_strand: bool = False) -> Indices:
     for salt in range(_MAX_PASSES):
         # Where short words do not tell the oligos apart, every other pass tries long ones.
         size = min(2 * word, 31) if crowded and salt % 2 else word
-        sign = functools.partial(
-            _sign, reads.bases, reads.offsets, size, salt, either_strand, signatures
-        )
+        sign = functools.partial(_sign_range, reads, size, salt, either_strand, signatures)
         over_ranges(sign, count, 16384)
         if salt == 0:
             limits = _distance_limits(reads, _sorted_keys(signatures[0]), either_strand)
@@ -72,7 +70,7 @@ def label_reads(reads: Reads, *, either_strand: bool = False) -> Indices:
         if salt > 0 and quiet > crowded:
             break
     del signatures
-    _adopt_strays(parents, nearest)
+    _adopt_strays(parents, nearest, np.zeros(count, np.int64))
     labelled = reads.lengths >= MIN_LENGTH
     numbers = np.cumsum(labelled & (parents == np.arange(count))) - 1
     return np.where(labelled, numbers[parents], -1)
@@ -129,10 +127,8 @@ def _distance_limits(
     return min(tight, loose), loose
 
 
-@compiled
-def _sign(
-    bases: Bases,
-    offsets: Indices,
+def _sign_range(
+    reads: Reads,
     word: int,
     salt: int,
     either_strand: bool,
@@ -140,12 +136,24 @@ def _sign(
     start: int,
     stop: int,
 ) -> None:
+    least = np.full((stop - start, _BINS), ~np.uint64(0))
+    _sign(reads.bases, reads.offsets[start:], word, salt, either_strand, least)
+    # The top bits of a minimum are mostly zero, so the signature comes from lower down.
+    signatures[:, start:stop] = (least >> 16 & _NO_SIGNATURE - 1 | least & 1).T
+
+
+@kernel
+def _sign(
+    bases: Bases,
+    offsets: Indices,
+    word: int,
+    salt: int,
+    either_strand: bool,
+    least: NDArray[np.uint64],
+) -> None:
     """One-permutation MinHash: a word's hash picks a bin, and each bin keeps its least hash."""
     mask = (1 << 2 * word) - 1
-    least = np.empty(_BINS, np.uint64)
-    for read in range(start, stop):
-        for bin_ in range(_BINS):
-            least[bin_] = ~np.uint64(0)
+    for read in range(len(least)):
         sequence = bases[offsets[read] : offsets[read + 1]]
         forward = backward = 0
         for place in range(len(sequence) if len(sequence) >= MIN_LENGTH else 0):
@@ -158,14 +166,11 @@ def _sign(
                 mixed *= np.uint64(0x9E3779B97F4A7C15)
                 mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
                 slot = mixed >> np.uint64(61)
-                least[slot] = min(least[slot], (mixed << np.uint64(3)) | np.uint64(flip))
-        for bin_ in range(_BINS):
-            # The top bits of a minimum are mostly zero, so the signature comes from lower down.
-            signature = (least[bin_] >> np.uint64(16)) & np.uint64(_NO_SIGNATURE - 1)
-            signatures[bin_, read] = signature | (least[bin_] & np.uint64(1))
+                rank = (mixed << np.uint64(3)) | np.uint64(flip)
+                least[read, slot] = min(least[read, slot], rank)
 
 
-@compiled
+@inlined
 def _root(parents: Indices, read: int) -> int:
     while parents[read] != read:
         parents[read] = parents[parents[read]]
@@ -219,10 +224,9 @@ def _link(
     return joined, refused
 
 
-@compiled
-def _adopt_strays(parents: Indices, nearest: Indices) -> None:
+@kernel
+def _adopt_strays(parents: Indices, nearest: Indices, sizes: Indices) -> None:
     """Links each small cluster to one other, and leaves every read pointing at its root."""
-    sizes = np.zeros(len(parents), np.int64)
     for read in range(len(parents)):
         parents[read] = root = parents[parents[read]]  # A parent always precedes its child.
         sizes[root] += 1

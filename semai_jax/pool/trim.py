@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from semai_jax.dna.bases import Bases, N
 from semai_jax.dna.edits import find_pattern, pattern_masks, search_step
-from semai_jax.dna.kernels import compiled, over_ranges
+from semai_jax.dna.kernels import inlined, kernel, over_ranges
 from semai_jax.dna.ragged import Indices, Reads
 from semai_jax.pool.primers import Primers
 
@@ -150,7 +150,7 @@ def _tails(ends: Bases) -> Indices:
     return np.logical_and.accumulate(in_tail & skewed, axis=1).sum(axis=1)
 
 
-@compiled
+@inlined
 def _find(
     bases: Bases, origin: int, step: int, reach: int, masks: NDArray[np.uint64], size: int
 ) -> tuple[int, int]:
@@ -183,7 +183,7 @@ def _find(
     return best, best_depth
 
 
-@compiled
+@kernel
 def _locate(
     bases: Bases,
     offsets: Indices,

@@ -20,7 +20,14 @@ import semai_jax
 from semai_jax.cli import build_parser, main
 
 DATA = random.Random(0).randbytes(3000)
-SEMAI = [sys.executable, "-c", "import sys; from semai_jax.cli import main; sys.exit(main())"]
+# Whether a command has to compile, and says so, depends on the tests before it.
+PROGRAM = """
+import logging, sys
+from semai_jax.cli import main
+logging.getLogger("semai_jax.dna.compiler").disabled = True
+sys.exit(main())
+"""
+SEMAI = [sys.executable, "-c", PROGRAM]
 
 
 @pytest.fixture(autouse=True)

@@ -11,7 +11,9 @@ import pytest
 import semai_jax
 
 PROGRAM = """
+import logging
 from semai_jax.dna.top import answer
+logging.basicConfig(level=logging.INFO)
 print(answer(), len(answer.stats.cache_hits))
 """
 
@@ -32,10 +34,21 @@ def package(tmp_path):
     return copy
 
 
-def run(package, **environment):
+def process(package, **environment):
     inherited = {key: value for key, value in os.environ.items() if key != "NUMBA_CACHE_DIR"}
     command = [sys.executable, "-B", "-c", PROGRAM]
-    return subprocess.check_output(command, cwd=package.parent, env=inherited | environment).split()
+    options = {"cwd": package.parent, "env": inherited | environment}
+    return subprocess.run(command, capture_output=True, check=True, **options)
+
+
+def run(package, **environment):
+    return process(package, **environment).stdout.split()
+
+
+def test_only_a_run_that_compiles_says_so(package):
+    (notice,) = process(package).stderr.splitlines()
+    assert notice.startswith(b"INFO:semai_jax.") and b"compiling" in notice
+    assert process(package).stderr == b""
 
 
 def test_an_edit_to_an_imported_constant_recompiles_the_kernel(package):

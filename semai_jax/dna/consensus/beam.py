@@ -24,7 +24,7 @@ from semai_jax.dna.consensus.pair_hmm import (
     move_band,
     track_start,
 )
-from semai_jax.dna.kernels import inlined, kernel
+from semai_jax.dna.kernels import inlined, subroutine
 from semai_jax.dna.ragged import Indices
 
 Reals = NDArray[np.float64]
@@ -129,7 +129,7 @@ def _enqueue(
     beam.queue[at, _PLACE], beam.queue[at, _ARC], beam.queue[at, _SOURCE] = place, arc, source
 
 
-@kernel
+@subroutine
 def _read_off(beam: Beam, strands: Bases, costs: Reals) -> None:
     """Spells the queued paths in order. Each merge on a path queues one more."""
     for rank in range(len(costs)):
@@ -252,7 +252,7 @@ def _ending_cost(job: Search, beam: Beam, side: int, arc: int) -> float:
     return -np.log(max(score, 1e-300))
 
 
-@kernel
+@subroutine
 def search(job: Search, beam: Beam, strands: Bases, costs: Reals) -> float:
     """Fills `strands` [count, length] and their `costs` in nats, which are infinite where unused.
 

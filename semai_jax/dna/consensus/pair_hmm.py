@@ -30,7 +30,7 @@ from semai_jax.dna.consensus.error_model import (
     SUBSTITUTES,
 )
 from semai_jax.dna.consensus.lanes import LANES, Floats, aligned_zeros, load, shift, store, total
-from semai_jax.dna.kernels import inlined, kernel
+from semai_jax.dna.kernels import inlined, subroutine
 from semai_jax.dna.ragged import Indices
 
 # A row is its states' lanes, then one more block whose first float is 1 / their sum.
@@ -63,7 +63,7 @@ def empty_tracks(reads: int, longest: int) -> Tracks:
     return Tracks(aligned_zeros(reads * TRACKS * stride), stride, lengths, origins)
 
 
-@kernel
+@subroutine
 def lay_out(
     tracks: Tracks,
     bases: Bases,
@@ -188,7 +188,7 @@ def move_band(rows: Floats, row: int, direction: int) -> None:
         store(rows, at, shift(load(rows, at), -1) if direction > 0 else shift(load(rows, at), 1))
 
 
-@kernel
+@subroutine
 def finish(tracks: Tracks, read: int, table: Floats, gain: float, rows: Floats, row: int) -> float:
     """The factor for ending the strand here, with the rest of the read inserted."""
     end = tracks.lengths[read] - tracks.origins[read]
@@ -212,7 +212,7 @@ def _word(strand: Bases, place: int, ahead: int) -> int:
     return word
 
 
-@kernel
+@subroutine
 def forward(
     tracks: Tracks,
     reads: int,
@@ -264,7 +264,7 @@ def _draw(seed: NDArray[np.uint64], w0: float, w1: float, w2: float, w3: float) 
     return int(point > w0) + int(point > w0 + w1) + int(point > w0 + w1 + w2)
 
 
-@kernel
+@subroutine
 def trace(
     read: int,
     reads: int,

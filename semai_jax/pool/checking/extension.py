@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from semai_jax.dna.bases import Bases, N
-from semai_jax.dna.kernels import inlined, kernel
+from semai_jax.dna.kernels import inlined, subroutine
 from semai_jax.dna.ragged import Indices
 
 DIAGONALS = 512
@@ -36,7 +36,7 @@ def score(found: Alignment) -> float:
     return bases / 2 - _EDIT * found.edits
 
 
-@kernel
+@subroutine
 def extended(
     found: Alignment,
     oligo: Bases,

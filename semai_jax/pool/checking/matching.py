@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from semai_jax.dna.bases import Bases, N
-from semai_jax.dna.kernels import inlined, kernel, over_ranges
+from semai_jax.dna.kernels import inlined, kernel, over_ranges, subroutine
 from semai_jax.dna.ragged import Indices, Reads
 from semai_jax.pool.checking import seeds as seeding
 from semai_jax.pool.checking.design import Design
@@ -274,7 +274,7 @@ def _draw(seed: Indices) -> int:
     return seed[0] >> 16
 
 
-@kernel
+@subroutine
 def _align(
     seeds: Seeds, rules: _Rules, read: Bases, candidate: np.void, scratch: _Scratch
 ) -> _Choice:

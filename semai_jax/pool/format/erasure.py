@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from semai_jax.dna.kernels import compiled
+from semai_jax.dna.kernels import kernel
 
 Words = NDArray[np.uint16]
 
@@ -161,7 +161,7 @@ def _walsh_hadamard(values: NDArray[np.int64]) -> NDArray[np.int64]:
     return values
 
 
-@compiled
+@kernel
 def _add_scaled(
     target: Words, source: Words, factors: NDArray[np.int32], log: NDArray[np.int32], exp: Words
 ) -> None:

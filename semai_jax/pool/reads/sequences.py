@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from semai_jax.dna.bases import BASE_OF_LETTER, Bases
-from semai_jax.dna.kernels import inlined, kernel
+from semai_jax.dna.kernels import inlined, kernel, subroutine
 from semai_jax.dna.ragged import Indices, Reads
 from semai_jax.pool.reads.records import Records, Text
 from semai_jax.pool.reads.text import CutOff, check_limits, with_end
@@ -114,7 +114,7 @@ def _is_comment(mark: int) -> bool:
     return (mark == _HASH) | (mark == _SEMICOLON)
 
 
-@inlined
+@subroutine
 def _spell(line: Text, bases: Bases) -> tuple[int, bool]:
     """Writes a line's bases. Returns their number, and whether all of them are bases."""
     seen = 0
@@ -130,7 +130,7 @@ def _spell(line: Text, bases: Bases) -> tuple[int, bool]:
     return count, not seen & _STRAY
 
 
-@inlined
+@subroutine
 def _sequence(
     text: Text, ends: Indices, first: int, closer: int, opener: int, bases: Bases
 ) -> tuple[int, int, int]:
