@@ -106,12 +106,28 @@ class Lane:
             self.backlog.add(self._try_singly(inserts))
             if self._is_due_a_sweep():
                 self._sweep()
+        elif self.whole > self._first_backlog:
+            self._orient_by(inserts)
         else:
             self.backlog.add(self._ledger.unexplained(inserts))
         self.whole += len(inserts)
 
     def _try_singly(self, inserts: Reads) -> Reads:
         return inserts.where(~take_passing(self._ledger, inserts)) if inserts else inserts
+
+    def _orient_by(self, inserts: Reads) -> None:
+        """Tries new inserts on both strands. The lane turns to the one that gives an oligo."""
+        for turned in (False, True):
+            before = self._ledger.progress
+            rest = self._try_singly(inserts.other_strand() if turned else inserts)
+            if self._ledger.progress > before or len(rest) < len(inserts):
+                self.oriented = True
+                if turned:
+                    self.primers = self.primers.turned()
+                    self.backlog.sift(Reads.other_strand)
+                self.backlog.add(rest)
+                return
+        self.backlog.add(inserts)
 
     def _is_due_a_sweep(self) -> bool:
         if not self._ledger.pools:

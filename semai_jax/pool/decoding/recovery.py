@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from semai_jax.dna.bases import Bases
+from semai_jax.dna.kernels import over_ranges
 from semai_jax.dna.ragged import Indices, Reads
 from semai_jax.pool.decoding.atlas import Atlas, Traced
 from semai_jax.pool.decoding.heads import Head, Trust
@@ -54,6 +55,21 @@ class BlockState:
     changed: bool = False  # Since the last attempt to solve it.
 
 
+class _Solution(NamedTuple):
+    """A solved block. Its other oligos are worked out, so that their reads need no decoding."""
+
+    data: Words
+    unread: Indices  # The points that had no oligo, or a wrong one.
+    inserts: Bases  # Theirs.
+
+    @classmethod
+    def of(cls, block: Block, values: Words, read: Indices) -> "_Solution":
+        unread = np.delete(np.arange(len(values)), read)
+        return cls(
+            values[: block.stream.needed].copy(), unread, block.inserts(values[unread], unread)
+        )
+
+
 class Recovery:
     """Has one slot for each address: the head's, and then the other streams'."""
 
@@ -89,7 +105,8 @@ class Recovery:
         state, stream = self.streams[0][0], self.description.streams[0]
         symbols = to_symbols(head.data, stream, 0)
         points = np.arange(stream.needed)
-        self._settle(state, erasure.interpolate(points, symbols, stream.span, stream.word_bits))
+        values = erasure.interpolate(points, symbols, stream.span, stream.word_bits)
+        self._settle(state, _Solution.of(state.block, values, read=points[:0]))
         self.trust[head.points[head.points < stream.span]] = Trust.CONSENSUS
 
     @property
@@ -132,22 +149,12 @@ class Recovery:
 
     def solve(self) -> None:
         """Decodes each block that has an oligo to spare, which proves the others right."""
-        for state in self.blocks:
-            changed, state.changed = state.changed, False
-            stream = state.block.stream
-            if not changed or np.count_nonzero(self.trust[state.slots]) <= stream.needed:
-                continue
-            points, symbols = self._found(state)
-            for chosen in _choices(points, symbols, stream):
-                values = erasure.interpolate(
-                    points[chosen], symbols[chosen], stream.span, stream.word_bits
-                )
-                agrees = (values[points] == symbols).all(axis=1)
-                if agrees.sum() > stream.needed:
-                    self.trust[state.slots][points[~agrees]] = Trust.NONE
-                    self.set_aside += int((~agrees).sum())
-                    self._settle(state, values)
-                    break
+        ready = [state for state in self.blocks if state.changed and self._has_spare(state)]
+        solutions = over_ranges(lambda index, _: self._solution(ready[index]), len(ready), 1)
+        for state, solution in zip(ready, solutions, strict=True):
+            state.changed = False
+            if solution:
+                self._settle(state, solution)
 
     def trace(self, reads: Reads, *, anywhere: bool) -> Traced:
         """Finds the known oligo of each whole insert, or of each piece `anywhere` in one."""
@@ -248,11 +255,25 @@ class Recovery:
             else:
                 del self._atlases[dense]
 
-    def _settle(self, state: BlockState, values: Words) -> None:
-        """Works out the block's other oligos, so that their reads need no decoding."""
-        state.data = values[: state.block.stream.needed].copy()
-        unread = np.flatnonzero(self.trust[state.slots] == Trust.NONE)
-        self._write(state.slots.start + unread, state.block.inserts(values[unread], unread))
+    def _has_spare(self, state: BlockState) -> bool:
+        return bool(np.count_nonzero(self.trust[state.slots]) > state.block.stream.needed)
+
+    def _solution(self, state: BlockState) -> _Solution | None:
+        stream, (points, symbols) = state.block.stream, self._found(state)
+        for chosen in _choices(points, symbols, stream):
+            values = erasure.interpolate(
+                points[chosen], symbols[chosen], stream.span, stream.word_bits
+            )
+            agrees = (values[points] == symbols).all(axis=1)
+            if agrees.sum() > stream.needed:
+                return _Solution.of(state.block, values, points[agrees])
+        return None
+
+    def _settle(self, state: BlockState, solution: _Solution) -> None:
+        state.data, unread = solution.data, state.slots.start + solution.unread
+        self.set_aside += int(np.count_nonzero(self.trust[unread]))
+        self.trust[unread] = Trust.NONE
+        self._write(unread, solution.inserts)
         self._solved[state.slots] = True
 
 

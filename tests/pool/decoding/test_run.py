@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from semai_jax.dna.ragged import Reads
-from semai_jax.pool.decoding import decode, search
+from semai_jax.pool.decoding import decode, inserts, search
 from semai_jax.pool.decoding.run import decode_run
 from semai_jax.pool.primers import DEFAULT, Primers
 from semai_jax.pool.reads import RunTally
@@ -210,6 +210,23 @@ def test_pools_are_found_while_the_reads_stream_past(lab, monkeypatch):
     assert lab.got_everything(result)
     assert sum(pool.report.reads for pool in result.decoded.pools) == len(reads)
     assert set(result.primers) == {OWN, DEFAULT}
+
+
+@pytest.mark.parametrize("primers", [DEFAULT, OWN, OWN.turned()], ids=["default", "own", "turned"])
+def test_a_large_run_is_decoded_as_it_comes_though_no_read_is_exact(lab, monkeypatch, primers):
+    monkeypatch.setattr(decode, "FIRST_BACKLOG", 200)
+    oligos = lab.pool(100_000, primers=primers)
+    reads = lab.read(oligos * 3, 0, 1)
+    places = (lab.rng.randrange(40, 240) for _ in reads)
+    reads = [
+        read[:at] + lab.noisy(read[at], 1, "sid") + read[at + 1 :]
+        for read, at in zip(reads, places, strict=True)
+    ]
+    monkeypatch.setattr(inserts, "take_in_clusters", lambda _, r, last: np.zeros(len(r), bool))
+    monkeypatch.setattr(search.Search, "salvage", lambda *_: None)
+    result = lab.decode(reads)
+    assert lab.got_everything(result) and result.primers == [primers]
+    assert result.decoded.pools[0].report.reads == len(reads)
 
 
 def test_foreign_reads_are_not_held_without_end(lab, monkeypatch):
