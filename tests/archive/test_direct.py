@@ -97,6 +97,12 @@ def test_damage_fades_the_pictures_and_is_reported(
     assert real == pytest.approx(expected, abs=3)
 
 
+def test_a_pool_of_pictures_alone_has_no_margin(folder, tmp_path):
+    stored = semai_jax.store(folder / "b.png", tmp_path / "pool.fasta", codec="direct", rate=0.6)
+    report = semai_jax.retrieve(stored.out, list=True)
+    assert report.pools[0].margin is None and "Margin" not in str(report)
+
+
 def test_a_description_alone_gives_no_picture(stored, tmp_path):
     oligos = oligos_of(stored.out)
     head = [oligo for oligo in oligos if oligos.count(oligo) > 1]

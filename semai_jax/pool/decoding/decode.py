@@ -172,7 +172,7 @@ def _with_loose_strands(pool: DecodedPool, recovery: Recovery) -> DecodedPool:
         coverage=reads / oligos,
         oligos=oligos,
         oligos_missing=missing,
-        margin=report.margin if any(entry.parts for entry in entries) else 0.0,
+        margin=report.margin if any(entry.parts for entry in entries) else None,
     )
     intact = pool.oligos_intact + int(np.sum(copies - 1)) + found
     return pool._replace(entries=entries, report=report, oligos_intact=intact)

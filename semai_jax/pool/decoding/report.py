@@ -44,7 +44,9 @@ class PoolReport:
     oligos_missing: int  # No read could be traced to them.
     oligos_repaired: int
     oligos_set_aside: int  # They passed their check by chance, and the erasure code showed it.
-    margin: float  # The further share of oligos that could be lost; 0 if some are lacking.
+    # The further share of oligos that could be lost; 0 if some are lacking. None for a pool of
+    # direct pictures alone, which any loss blurs and none destroys.
+    margin: float | None
     more_oligos_needed: int
     more_sequencing_would_help: bool | None  # Twenty times the reads. None if they cannot tell.
 
@@ -58,9 +60,11 @@ class PoolReport:
 
     def __str__(self) -> str:
         about = "at least" if self.partial_share >= MOSTLY_PARTIAL else "about"
-        outlook = f"Margin    {about} {self.margin:.1%} more of the oligos could be lost"
+        outlook = ""
         if self.more_oligos_needed:
-            outlook = f"Needed    {more_oligos(self.more_oligos_needed)}; {self.advice}"
+            outlook = f"\nNeeded    {more_oligos(self.more_oligos_needed)}; {self.advice}"
+        elif self.margin is not None:
+            outlook = f"\nMargin    {about} {self.margin:.1%} more of the oligos could be lost"
         partial = f"; {self.partial_share:.0%} hold only a part of their oligo"
         return (
             f"Pool      {self.pool}\n"
@@ -69,7 +73,7 @@ class PoolReport:
             f"Errors    {self.substitution_rate:.2%} substitutions, {self.insertion_rate:.2%} "
             f"insertions, {self.deletion_rate:.2%} deletions\n"
             f"Oligos    {self.oligos:,} written, {self.oligos_missing:,} missing, "
-            f"{self.oligos_repaired:,} repaired\n{outlook}"
+            f"{self.oligos_repaired:,} repaired{outlook}"
         )
 
 
