@@ -37,7 +37,7 @@ def check(
     require(Path("/dev/stdin") not in set(paths) & set(designs), "only one input can be -")
     if out is not None:
         # An earlier page may lie in the run's folder, and is no input.
-        found = [file for path in paths for file in files_in(path) if file.suffix != ".html"]
+        found = [file for file in files_in(paths) if file.suffix != ".html"]
         check_page_path(out, force=force, inputs=[*paths, *found, *designs])
     tally = RunTally()
     if designs:

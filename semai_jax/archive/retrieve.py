@@ -96,7 +96,7 @@ def retrieve(
     hints, reads = all_primers(primers), as_paths(reads)
     model = learned.Model(codec) if codec else None
     require(list or out is not None, "give --out DIR, or --list to see what the reads hold")
-    inputs = [file for path in reads for file in files_in(path)]
+    inputs = files_in(reads)
     unpacker = None if list or out is None else Unpacker(out, model, avif, inputs, force)
     tally = RunTally()
     run = decode_run(with_progress(read_batches(reads, tally)), hints, tally)

@@ -80,8 +80,7 @@ def cluster(
     """
     flanks = primers_or_default(primers)
     require_choice("write", write, "labels", "clusters")
-    inputs = [file for path in as_paths(reads) for file in files_in(path)]
-    refuse_overwrite(out, force=force, inputs=inputs)
+    refuse_overwrite(out, force=force, inputs=files_in(reads))
     whole = Reads.concatenate(Reads(batch.bases, batch.offsets) for batch in read_batches(reads))
     used: str | None = str(flanks)
     inserts, source, _ = trim(whole, flanks)

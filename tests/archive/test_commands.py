@@ -10,7 +10,7 @@ from rapidfuzz.distance import Levenshtein
 
 import semai_jax
 from semai_jax.pool.writing.encode import encode
-from semai_jax.pool.writing.order_files import write_oligos
+from semai_jax.pool.writing.order_files import order_format
 from semai_jax.pool.writing.plan import Entry, Part
 
 DATA = random.Random(0).randbytes(6000)  # What data.bin holds.
@@ -139,7 +139,7 @@ def test_two_pools_get_a_folder_each(semai):
 
 def test_too_few_reads(semai):
     entries = [Entry("big", "raw", b"", [Part(DATA)]), Entry("safe", "raw", b"", [Part(b"x", 0.5)])]
-    write_oligos(encode(entries), Path("pool.fasta"))
+    order_format("pool.fasta").write([encode(entries)], Path("pool.fasta"))
     Path("half.txt").write_text("\n".join(oligos()[:80]))
     report = semai("retrieve half.txt --out back --json", 3)
     assert tree("back") == {"safe": b"x"}
@@ -163,7 +163,9 @@ def test_a_cut_off_gzip_gives_its_reads(semai):
 def test_a_hostile_pool_stays_inside_the_folder(semai, tmp_path):
     names = ["../up", str(tmp_path / "absolute"), "a\x1b[2Jb"]
     entries = [Entry(name, "raw", b"", [Part(b"x")]) for name in names]
-    write_oligos(encode([*entries, Entry("new", "future", b"", [Part(b"y")])]), Path("pool.fasta"))
+    order_format("pool.fasta").write(
+        [encode([*entries, Entry("new", "future", b"", [Part(b"y")])])], Path("pool.fasta")
+    )
     said = semai("retrieve pool.fasta --out back", 3) + semai("inspect pool.fasta")
     assert "\x1b" not in said
     assert "no codec 'future'" in said

@@ -22,7 +22,7 @@ from semai_jax.pool.decoding.decode import decode
 from semai_jax.pool.decoding.recovery import RecoveredEntry, RecoveredPart
 from semai_jax.pool.format.description import Label
 from semai_jax.pool.writing.encode import encode
-from semai_jax.pool.writing.order_files import write_oligos
+from semai_jax.pool.writing.order_files import order_format
 from semai_jax.pool.writing.plan import Entry, Part
 
 GOLDEN = Path(__file__).with_name("golden_packed.fasta")
@@ -201,14 +201,14 @@ def test_a_malformed_entry_gets_one_line_and_the_others_open(semai, settings, ca
         Entry("files", "packed", settings, [Part(BOMB)]),
         Entry("b", "raw", b"", [Part(b"b")]),
     ]
-    write_oligos(encode(entries), Path("pool.fasta"))
+    order_format("pool.fasta").write([encode(entries)], Path("pool.fasta"))
     assert cause in semai("retrieve pool.fasta --out back", code=3)
     assert [path.name for path in Path("back").iterdir()] == ["b"]
 
 
 def test_packed_names_stay_inside_the_folder_and_chunks_inside_their_size(semai):
     entry = Entry("files", "packed", declared([[2, 1, [5], b""]], "../../up"), [Part(BOMB)])
-    write_oligos(encode([entry]), Path("pool.fasta"))
+    order_format("pool.fasta").write([encode([entry])], Path("pool.fasta"))
     semai("retrieve pool.fasta --out back")
     assert Path("back/up").read_bytes() == bytes(5)
 

@@ -22,7 +22,7 @@ from semai_jax.pool.primers import DEFAULT
 from semai_jax.pool.reads import read_batches
 from semai_jax.pool.trim import trim
 from semai_jax.pool.writing.encode import encode
-from semai_jax.pool.writing.order_files import write_oligos
+from semai_jax.pool.writing.order_files import order_format
 from semai_jax.pool.writing.plan import Entry, Part
 
 GOLDEN = Path(__file__).with_name("golden_photos.fasta")
@@ -229,7 +229,7 @@ def test_the_golden_decoder_opens_its_pool(semai, cat):
 )
 def test_a_malformed_entry_gets_one_line(semai, settings, detail, cause):
     entry = Entry("a.png", "layered", layered.to_bytes(settings), [Part(b""), Part(detail)])
-    write_oligos(encode([entry]), Path("pool.fasta"))
+    order_format("pool.fasta").write([encode([entry])], Path("pool.fasta"))
     assert cause in semai("retrieve pool.fasta --out back", 1)
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from semai_jax.errors import InputError
+from semai_jax.files import Paths, as_paths
 from semai_jax.pool.reads.sources import Source, drain, is_pipe
 from semai_jax.pool.reads.text import CHUNK_BYTES, NotReadsError
 
@@ -21,11 +22,13 @@ _TWIN_READS = 50
 _FILES_NAMED = 3
 
 
-def files_in(path: Path) -> list[Path]:
-    """The files anywhere below a folder, or a file itself."""
-    if not path.is_dir():
-        return [path]
-    return sorted(filter(Path.is_file, path.rglob("*")), key=_natural_order)
+def files_in(paths: Paths) -> list[Path]:
+    """The files anywhere below each folder, and each file itself."""
+    files = []
+    for path in as_paths(paths):
+        found = filter(Path.is_file, path.rglob("*")) if path.is_dir() else [path]
+        files += sorted(found, key=_natural_order)
+    return files
 
 
 def open_sources(paths: list[Path], stack: contextlib.ExitStack) -> list[Source]:

@@ -107,11 +107,6 @@ def order_format(out: PathLike, vendor: str | None = None) -> OrderFormat:
     raise UsageError(f"an order cannot be written as {suffix}; use .fasta, .csv or .tsv{hint}")
 
 
-def write_oligos(pool: Pool, path: Path) -> None:
-    """Writes one pool for no vendor in particular."""
-    order_format(path).write([pool], path)
-
-
 def _vendor(name: str | None) -> _Vendor:
     require(
         name is None or name in _VENDORS,

@@ -13,7 +13,7 @@ from semai_jax.pool.checking.page import report_page
 from semai_jax.pool.primers import DEFAULT, PAIRS
 from semai_jax.pool.simulation.profiles import load_profile
 from semai_jax.pool.writing.encode import encode
-from semai_jax.pool.writing.order_files import write_oligos
+from semai_jax.pool.writing.order_files import order_format
 from semai_jax.pool.writing.plan import Entry, Layout, Part
 
 
@@ -27,7 +27,7 @@ def order(lab, folder, primers=DEFAULT):
     """Writes pool.fasta, and returns its oligos by name."""
     parts = [Part(lab.rng.randbytes(1500), 0.6), Part(lab.rng.randbytes(4000), 0.1)]
     pool = encode([Entry("a", "raw", b"", parts)], Layout(160, primers))
-    write_oligos(pool, folder / "pool.fasta")
+    order_format("pool.fasta").write([pool], folder / "pool.fasta")
     names = [line[1:] for line in (folder / "pool.fasta").read_text().split()[::2]]
     return dict(zip(names, Reads.from_dense(pool.oligos).texts(), strict=True))
 
