@@ -22,6 +22,7 @@ from semai_jax.codecs.paper.direct.layout import (
 )
 from semai_jax.codecs.paper.direct.network import DirectNetwork, NetworkSettings
 from semai_jax.codecs.paper.direct.trained import DirectCodec
+from semai_jax.codecs.paper.settings import ChannelSettings
 from semai_jax.defaults import DEFAULT_RATE
 from semai_jax.errors import require
 from semai_jax.images.crops import CropStream
@@ -59,11 +60,21 @@ class Config(base.Config):
     data: DataSettings = dataclasses.field(default_factory=DataSettings)
     network: NetworkSettings = dataclasses.field(default_factory=NetworkSettings)
     damage: DamageSettings = dataclasses.field(default_factory=DamageSettings)
+    channel: ChannelSettings = dataclasses.field(default_factory=ChannelSettings)
+
+    def validate(self) -> None:
+        super().validate()
+        require(self.channel.error_rate <= 0.2, "channel.error_rate must be at most 0.2")
+        for name in "num_reads", "keep_reads", "select", "kmer":
+            require(
+                getattr(self.channel, name) == getattr(ChannelSettings, name),
+                f"the direct codec screens no reads, so it has no use for channel.{name}",
+            )
 
 
 @dataclasses.dataclass(frozen=True)
 class Evaluation:
-    """PSNR in dB, with damage drawn as in training. `semai evaluate` goes through raw reads."""
+    """PSNR in dB, with damage drawn on the symbols. `semai evaluate` goes through raw reads."""
 
     pictures: int
     rate: float  # Nucleotides per pixel, addresses included, but not a pool's description.
@@ -115,7 +126,7 @@ class Task:
         for row, crop in zip(range(self._config.train.batch_size)[rows], crops, strict=True):
             random = np.random.default_rng([self._config.seed, step, row])
             written = _written(random, crop)
-            harm = damage.draw_any(random, written.shape, self._config.damage)
+            harm = damage.draw_any(random, written.shape, self._config.damage, self._config.channel)
             drawn.append([part * written for part in harm])
         return crops, Damage(*map(np.stack, zip(*drawn, strict=True)))
 
@@ -133,11 +144,8 @@ class Task:
 
     def pictures(self, variables: Variables) -> Mapping[str, Pixels]:
         original = read_rgb(self._test[0])
-        return {
-            "original_whole_lost_read_once": np.hstack(
-                [original, *self._copies(variables, original)]
-            )
-        }
+        copies = self._copies(variables, original)
+        return {"original_whole_lost_read_once": np.hstack([original, *copies])}
 
     def evaluate(self, variables: Variables) -> Evaluation:
         def measure(path: Path) -> list[float]:
@@ -156,13 +164,12 @@ class Task:
         chosen, values = codec.compress(pixels, slots, strands, polish_steps=0)
         symbols, written = (slots.spread(chosen, part) for part in (nearest_level(values), 1))
         random = np.random.default_rng(0)
-        harms = (damage.draw(random, slots.shape, *test) for test in _TESTS)
-        return [
-            codec.decode(gain * symbols + noise * written, trust * written, slots.inside)[
-                :height, :width
-            ]
-            for gain, noise, trust in harms
-        ]
+        copies = []
+        for lost, error_rate in _TESTS:
+            gain, noise, trust = damage.draw(random, slots.shape, lost, error_rate)
+            decoded = codec.decode(gain * symbols + noise * written, trust * written, slots.inside)
+            copies.append(decoded[:height, :width])
+        return copies
 
 
 def _written(random: np.random.Generator, crop: Pixels) -> np.ndarray:
@@ -177,7 +184,7 @@ def _written(random: np.random.Generator, crop: Pixels) -> np.ndarray:
     depth = np.exp(random.uniform(*np.log(_DEPTHS)))
     wanted = depth * contrast / (contrast.mean() ** 0.4 * _USUAL_CONTRAST**0.6)
     # At the lowest rates even the coarse tier is cut short.
-    reached = np.full((side, side), min(COARSE.stop, random.integers(6, 11) if depth < 16 else 99))
+    reached = np.full((side, side), random.integers(6, 11) if depth < 16 else COARSE.stop)
     if random.random() < 0.5:
         reached[:] = COARSE.stop
     # Oligos of other lengths end a patch's channels at other places.

@@ -1,12 +1,14 @@
 import itertools
+import json
 
 import numpy as np
 import pytest
 from PIL import Image
 
 import semai_jax
-from semai_jax.codecs.paper.direct import allocation
+from semai_jax.codecs.paper.direct import allocation, damage
 from semai_jax.codecs.paper.direct.layout import CHANNELS, Slots
+from semai_jax.codecs.paper.settings import ChannelSettings
 from semai_jax.configs import direct
 
 
@@ -44,6 +46,20 @@ def test_a_busy_tile_gets_the_strands_that_brute_force_gives_it():
     assert (busy / depths(chosen))[::2, ::2].sum() == pytest.approx(least)
 
 
+def test_training_meets_the_channels_lost_strands_and_single_reads():
+    random = np.random.default_rng(0)
+    counts = random.poisson(2 * random.lognormal(-(0.8**2) / 2, 0.8, 100_000))
+    counts *= random.random(len(counts)) > 0.1
+    channel = ChannelSettings(0.03, 1, 0, 0, dropout=0.1, coverage=2, spread=0.8)
+    only_the_channel = damage.DamageSettings(losing=0, read_once=0)
+    harm = damage.draw_any(random, (64, 64, CHANNELS), only_the_channel, channel)
+    lost, right = harm.trust == 0, harm.trust == 1
+    assert lost.mean() == pytest.approx(np.mean(counts == 0), abs=0.02)
+    assert right.mean() == pytest.approx(np.mean(counts > 1), abs=0.02)
+    # Substitutions shift nothing, so a single read is wrong just where they fell.
+    assert np.mean(harm.gain[~lost & ~right] < 0.5) == pytest.approx(0.03, abs=0.005)
+
+
 def test_a_work_directory_is_a_codec_that_its_pool_names(tmp_path, photograph):
     for name, pixels in (("a", photograph[:64, :64]), ("b", photograph[100:164, 100:164])):
         (tmp_path / name).mkdir()
@@ -53,7 +69,10 @@ def test_a_work_directory_is_a_codec_that_its_pool_names(tmp_path, photograph):
     config.data.crop_size, config.train.optimizer = 64, "adam"
     config.network.width, config.train.steps, config.train.batch_size = 16, 20, 8
     config.network.encoder_blocks = config.network.decoder_blocks = config.network.fine_blocks = 0
+    config.channel.profile = "illumina"
     evaluation = semai_jax.train_and_evaluate(config, tmp_path / "run")
+    trained = json.loads((tmp_path / "run/config.json").read_text())["channel"]
+    assert trained["substitution"] > trained["insertion"] and trained["coverage"]
     assert evaluation.psnr > evaluation.psnr_60_lost
 
     stored = semai_jax.store(

@@ -83,12 +83,11 @@ class Slots:
         self.count = self.coarse
         self.inside = kept.repeat(TILE_CELLS, 0).repeat(TILE_CELLS, 1)  # The kept cells.
         for tier in DETAIL:
-            corners = np.argwhere(self.inside[:: tier.rows, :: tier.columns]) * (
-                tier.rows,
-                tier.columns,
-            )
+            patches = np.argwhere(self.inside[:: tier.rows, :: tier.columns])
+            corners = patches * (tier.rows, tier.columns)
             symbols = tier.cells * (tier.stop - tier.start)
-            for number in range(max(1, (2 * symbols + payload) // (2 * payload))):
+            strands = max(1, (2 * symbols + payload) // (2 * payload))  # Rounded, with halves up.
+            for number in range(strands):
                 self.steps.append(Step(tier, number, self.count, corners))
                 self.count += len(corners)
 

@@ -104,9 +104,8 @@ class DirectCodec:
             decoded = np.asarray(
                 self._decode(self.variables, symbols[place], trust[place], inside[place])
             )
-            pixels[_in_pixels(place)][_in_pixels(kept)] = (
-                decoded[_in_pixels(kept)].clip(0, 255).round()
-            )
+            own = _in_pixels(kept)
+            pixels[_in_pixels(place)][own] = decoded[own].clip(0, 255).round()
         return pixels * _each_pixel(inside)
 
     def _errors_by_depth(self, values: Floats, slots: Slots, target: "_Target") -> Floats:
