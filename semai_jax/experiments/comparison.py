@@ -7,8 +7,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-from semai_jax.experiments.pool_route import NoPoolError
-from semai_jax.experiments.routes import Conditions, Route
+from semai_jax.experiments.routes import Conditions, NoPoolError, Route, about_picture
 from semai_jax.experiments.scoring import shown
 from semai_jax.experiments.systems import System
 from semai_jax.images.io import Pixels
@@ -64,7 +63,8 @@ class Comparison:
 class Sweep:
     """Every system gets the same pictures at full size, and meets the same channel."""
 
-    pictures: Sequence[Callable[[], Pixels]]  # Each reads one, so that they are not all held.
+    paths: Sequence[Path]
+    read: Callable[[Path], Pixels]
     against: str
     values: Sequence[float]
     rate: float  # For the systems that have none of their own, unless it is the axis.
@@ -88,12 +88,8 @@ class Sweep:
     def _legs(self, system: System) -> Iterator[tuple[Route, dict[float, Conditions]]]:
         """Each way to write the pictures, with the conditions to read them under, by value."""
         if setting := AXES[self.against].setting:
-            changes: list[dict] = [{setting: value} for value in self.values]
-            varied = [dataclasses.replace(self.conditions, **change) for change in changes]
-            yield (
-                system.route(self.rate, "tiles", False),
-                dict(zip(self.values, varied, strict=True)),
-            )
+            varied = {value: self.conditions.with_setting(setting, value) for value in self.values}
+            yield system.route(self.rate, "tiles", False), varied
             return
         for rate in [system.own_rate] if system.own_rate else self.values:
             yield system.route(rate, "tiles", False), {rate: self.conditions}
@@ -101,9 +97,10 @@ class Sweep:
     def _points(self, name: str, route: Route, conditions: dict[float, Conditions]) -> list[Point]:
         scores: dict[float, list[tuple[float, float, bool]]] = {value: [] for value in conditions}
         nucleotides = area = 0
-        for number, read in enumerate(progress_bar(self.pictures, name)):
-            pixels = read()
-            trip = route.send(pixels, number, list(conditions.values()))
+        for number, path in enumerate(progress_bar(self.paths, name)):
+            pixels = self.read(path)
+            with about_picture(path):
+                trip = route.send(pixels, number, list(conditions.values()))
             nucleotides += trip.nucleotides
             area += pixels[..., 0].size
             for value, decoded in zip(conditions, trip.decoded, strict=True):

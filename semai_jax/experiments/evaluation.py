@@ -1,7 +1,6 @@
 """`semai evaluate`: one codec's scores, or several codecs' curves."""
 
 import dataclasses
-import functools
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,6 +10,7 @@ from urllib.parse import quote
 import numpy as np
 
 from semai_jax import buckets
+from semai_jax.defaults import DEFAULT_RATE
 from semai_jax.dna.bases import Bases, to_text
 from semai_jax.errors import require, require_choice
 from semai_jax.experiments.routes import Conditions
@@ -31,7 +31,6 @@ from semai_jax.images.io import Picture, Pixels, read_header, read_rgb, to_png
 if TYPE_CHECKING:
     from semai_jax.experiments.comparison import Comparison
 
-_DEFAULT_RATE = 0.25
 _PLOT_FORMATS = (".png", ".svg", ".pdf")
 
 
@@ -105,7 +104,7 @@ def evaluate(
         require(rate in (None, system.own_rate), f"{system.name} has its own rate; drop --rate")
     else:
         require(not reads, f"{system.name} is decoded from raw reads; drop --reads")
-    route = system.route(rate or _DEFAULT_RATE, mode, extract)
+    route = system.route(rate or DEFAULT_RATE, mode, extract)
     off_switch = "--no-extract" if route.extract else ""
     subjects = Subjects(off_switch) if route.extract or subject_psnr else None
     scorer = Scorer(route, subjects, conditions)
@@ -182,10 +181,11 @@ def _compare(
     read = Subjects("--no-extract").semantic_picture if extract else read_rgb
     own_rates = (system.own_rate for system in systems if system.own_rate)
     sweep = comparison.Sweep(
-        pictures=[functools.partial(read, path) for path in paths],
+        paths=paths,
+        read=read,
         against=along.against,
         values=values,
-        rate=along.rate or next(own_rates, _DEFAULT_RATE),
+        rate=along.rate or next(own_rates, DEFAULT_RATE),
         conditions=dataclasses.replace(conditions, profile=conditions.profile or DEFAULT_PROFILE),
     )
     for system in systems:

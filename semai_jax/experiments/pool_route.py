@@ -18,7 +18,7 @@ from semai_jax.archive.store import StoreReport, store
 from semai_jax.codecs.paper.settings import ChannelSettings
 from semai_jax.dna.bases import from_text
 from semai_jax.errors import InputError, UsageError
-from semai_jax.experiments.routes import Conditions, Trip
+from semai_jax.experiments.routes import Conditions, NoPoolError, Trip
 from semai_jax.images.io import Picture, Pixels, read_rgb, resize, to_png
 from semai_jax.pool.simulation.profiles import load_profile
 from semai_jax.training import checkpoints
@@ -27,10 +27,6 @@ from semai_jax.training.checkpoints import Checkpoint
 DEFAULT_PROFILE = "paper"
 
 _JPEG_QUALITIES = range(1, 96)
-
-
-class NoPoolError(InputError):
-    """The codec cannot store this picture at this rate."""
 
 
 @dataclasses.dataclass
@@ -82,8 +78,7 @@ class PoolRoute:
         try:
             return store(picture, folder / "pool.fasta", codec=codec, rate=self.rate)
         except InputError as error:
-            height, width, _ = pixels.shape
-            raise NoPoolError(f"a picture of {width}x{height} was not stored: {error}") from error
+            raise NoPoolError(str(error)) from error
 
 
 def _store_jpeg(pixels: Pixels, folder: Path, rate: float) -> StoreReport:

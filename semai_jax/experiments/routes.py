@@ -1,9 +1,10 @@
 """How a picture goes to DNA and back while it is scored, and the conditions that it meets."""
 
+import contextlib
 import copy
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import jax
@@ -11,7 +12,7 @@ import jax
 from semai_jax.codecs.paper.settings import ChannelSettings
 from semai_jax.codecs.paper.trained import Codec
 from semai_jax.dna.bases import Bases
-from semai_jax.errors import require, require_choice
+from semai_jax.errors import InputError, require, require_choice
 from semai_jax.experiments.profiles import channel_values
 from semai_jax.files import PathLike
 from semai_jax.images.io import Pixels
@@ -41,6 +42,9 @@ class Conditions:
         names = "error_rate", "dropout", "coverage", "spread"
         return {name: value for name in names if (value := getattr(self, name)) is not None}
 
+    def with_setting(self, name: str, value: Any) -> "Conditions":
+        return dataclasses.replace(self, **{name: value})
+
     def applied_to(self, channel: ChannelSettings) -> ChannelSettings:
         return dataclasses.replace(channel, **self._from_profile | self.overrides)
 
@@ -50,6 +54,19 @@ class Conditions:
 
 
 AS_USUAL = Conditions()
+
+
+class NoPoolError(InputError):
+    """The codec cannot store this picture at this rate."""
+
+
+@contextlib.contextmanager
+def about_picture(path: PathLike) -> Iterator[None]:
+    """A route sees only pixels, so its failure needs the file's name."""
+    try:
+        yield
+    except NoPoolError as error:
+        raise NoPoolError(f"{path} was not stored: {error}") from error
 
 
 class Trip(NamedTuple):

@@ -12,7 +12,7 @@ from jax import Array
 from semai_jax.codecs.paper.trained import Codec
 from semai_jax.dna.bases import Bases
 from semai_jax.dna.constraints import Biology, BiologyTally
-from semai_jax.experiments.routes import AS_USUAL, Conditions, Route
+from semai_jax.experiments.routes import AS_USUAL, Conditions, Route, about_picture
 from semai_jax.experiments.subjects import Subjects
 from semai_jax.images.io import Mask, Pixels, read_rgb
 from semai_jax.images.quality import psnr, ssim
@@ -101,7 +101,8 @@ class Scorer:
         results = []
         for number, path in progress_bar(numbered, "scoring"):
             original, mask = as_given(self.route, path, self.subjects)
-            trip = self.route.send(original, number, [self.conditions])
+            with about_picture(path):
+                trip = self.route.send(original, number, [self.conditions])
             decoded = shown(trip.decoded[0], original)
             keep(number, original, decoded, trip.strands)
             score = PictureScore(

@@ -76,3 +76,9 @@ def test_options_that_cannot_be_met_get_one_line(cat, options, cause, capsys):
     assert main(["evaluate", "--images", str(cat[0]), *options.split()]) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert cause in line
+
+
+def test_a_picture_that_fits_no_pool_is_named(tmp_path, photograph):
+    Image.fromarray(photograph[:12, :12]).save(tmp_path / "icon.png")
+    with pytest.raises(semai_jax.InputError, match=r"icon\.png was not stored: no JPEG"):
+        semai_jax.evaluate("jpeg", tmp_path)
