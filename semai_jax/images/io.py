@@ -32,6 +32,7 @@ Grey = NDArray[np.float32]  # [height, width], from 0 to 1.
 Mask = NDArray[np.bool_]  # [height, width]; true on the subject.
 
 _NO_CREDITS = Credits()
+_NO_DATA = 1e30  # Besides NaN, programs mark a missing measurement with the largest float.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -190,15 +191,20 @@ def read_grey(path: PathLike) -> Grey:
                 "%s is a stack, and only its first page is used", path
             )
         if _is_deep(file) or (file.mode == "L" and not file.info):
-            values = np.asarray(upright(file, path)[0], np.float32)
-            if file.mode == "L":
-                return values / np.float32(255)
-            values = np.nan_to_num(values, posinf=0, neginf=0)
-            return (values - values.min()) / (np.ptp(values) or 1)
-        rgb = _decode(
-            file, path
-        ).picture.rgb()  # Not stretched: positions are in the file's pixels.
+            # Beside a float that lies far out, single precision would lose all the others.
+            values = np.asarray(upright(file, path)[0], float if file.mode == "F" else np.float32)
+            return values / np.float32(255) if file.mode == "L" else full_range(values)
+        # Its pixels are not made square, so that positions are the file's own.
+        rgb = _decode(file, path).picture.rgb()
     return np.asarray(Image.fromarray(rgb).convert("L"), np.float32) / np.float32(255)
+
+
+def full_range(values: NDArray[np.floating]) -> NDArray:
+    """Stretches measurements from 0 to 1. Those that are marked as missing take the median."""
+    known = np.abs(values) < _NO_DATA
+    if not known.all():
+        values = np.where(known, values, np.median(values[known]) if known.any() else 0)
+    return (values - values.min()) / (np.ptp(values) or 1)
 
 
 def read_thumbnail(path: PathLike, size: int) -> Pixels:

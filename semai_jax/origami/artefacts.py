@@ -8,9 +8,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from semai_jax.files import PathLike
-from semai_jax.images.io import Grey, Mask, read_grey, read_header
+from semai_jax.images.io import Grey, Mask, full_range, read_grey, read_header
 from semai_jax.images.opening import NotAPictureError
-from semai_jax.origami.tiffs import read_unusual_tiff
+from semai_jax.origami.tiffs import is_misread, read_unusual_tiff
 
 _MARGIN = 0.5  # Of the range of the picture's patches. Only a spike lies further outside it.
 _GRAIN = 4  # Interquartile ranges from the median, which grain does not reach.
@@ -20,13 +20,14 @@ _SHORTEST_EDGE = 12  # Of a drawn mark, in pixels. In a large picture, a twentie
 def read_micrograph(path: PathLike) -> Grey:
     """Grey levels from 0 to 1. A deep picture is stretched to the range of its specimen."""
     try:
-        picture, is_unusual = read_grey(path), False
+        is_unusual = is_misread(path)
+        picture = read_unusual_tiff(path) if is_unusual else read_grey(path)
     except NotAPictureError:
         picture, is_unusual = read_unusual_tiff(path), True
     specimen = cleaned(picture)
     if specimen is not picture and (is_unusual or read_header(path).deep):
-        return (specimen - specimen.min()) / (np.ptp(specimen) or 1)
-    return specimen
+        specimen = full_range(specimen)
+    return specimen.astype(np.float32, copy=False)
 
 
 def cleaned(picture: Grey) -> Grey:

@@ -101,3 +101,31 @@ def test_a_float64_tiff_is_read_at_its_full_precision(procedural, tmp_path):
         path.write_bytes(start)
         with pytest.raises(InputError, match="picture"):
             read_micrograph(path)
+
+
+def measured(pixels, kind, missing=None):
+    values = (pixels * 1e-9).astype(kind)
+    return values if missing is None else painted(values, np.s_[2, 2], missing)
+
+
+TIFFS = {
+    "signed bytes": lambda p: (p - 128.0).astype(np.int8),
+    "deep colour": lambda p: np.dstack([p.astype(np.uint16)] * 3),
+    "float colour": lambda p: np.dstack([measured(p, np.float32)] * 3),
+    "no data": lambda p: measured(p, np.float32, np.finfo(np.float32).min),
+    "no data, in float64": lambda p: measured(p, np.float64, np.finfo(np.float64).max),
+    "a mark far below": lambda p: measured(p, np.float32, -9999),
+    "NaN on a high floor": lambda p: painted(p + np.float32(1000), np.s_[:6, :6], np.nan),
+}
+
+
+@pytest.mark.parametrize("form", TIFFS)
+def test_a_tiff_of_any_kind_keeps_its_levels(procedural, tmp_path, form):
+    pixels = procedural.pixels[4]
+    values = TIFFS[form](pixels)
+    tifffile.imwrite(
+        path := tmp_path / "a.tif", values, photometric="rgb" if values.ndim > 2 else 1
+    )
+    levels = read_micrograph(path)
+    assert levels.dtype == np.float32
+    assert np.median(np.abs(levels - (pixels - pixels.min()) / np.ptp(pixels))) < 0.01
