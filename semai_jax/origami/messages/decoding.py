@@ -36,7 +36,7 @@ class Message:
 
 class Decoded(NamedTuple):
     messages: list[Message]  # The one with the most read-outs is first.
-    rates: Rates | None  # None if no pattern has enough copies to tell.
+    rates: Rates | None  # None if too few patterns have enough copies to tell.
     trials: int  # The frames that were checked.
 
 

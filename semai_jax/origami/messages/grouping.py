@@ -25,6 +25,8 @@ _SHIFT_WEIGHT = 0.15  # Of a grid that was fitted a row or a column off, where t
 _MIN_NOVELTY = 5.0  # The Dirichlet process's concentration: the weight of a new group.
 _RELIABLE_SIZE = 3  # Two read-outs may be alike by chance.
 _PRIOR_SITES = 10
+_SHARP = 0.05  # The mean doubt about the sites of a group that shows its pattern.
+_LEAST_SHARP_SHARE = 0.25  # Of the read-outs, for the rates to be reported.
 
 
 class Rates(NamedTuple):
@@ -41,7 +43,7 @@ class Groups(NamedTuple):
 
     lit: Floats  # [groups, rows, columns] probabilities that a site of the pattern is lit.
     copies: Indices  # [groups]
-    rates: Rates | None  # None if no pattern has enough copies to tell.
+    rates: Rates | None  # None if too few patterns have enough copies to tell.
 
 
 def group(readouts: NDArray, seed: int = 0) -> Groups:
@@ -111,8 +113,12 @@ class _Sampler:
             weights += self.sizes
         order = np.argsort(-self.sizes, kind="stable")[: np.count_nonzero(self.sizes)]
         mean = lit[order] / weights[order, None]
-        rates = self.rates if self.sizes.max() >= _RELIABLE_SIZE else None
-        return Groups(mean.reshape(-1, *self.grid), self.sizes[order], rates)
+        copies = self.sizes[order]
+        # High rates can explain away chance groups of unlike read-outs, but leave them blurred.
+        doubt = np.minimum(mean, 1 - mean).mean(1)
+        in_sharp_groups = copies[(copies >= _RELIABLE_SIZE) & (doubt < _SHARP)].sum()
+        is_known = in_sharp_groups > _LEAST_SHARP_SHARE * len(self.groups)
+        return Groups(mean.reshape(-1, *self.grid), copies, self.rates if is_known else None)
 
     def dissolve_twins(self) -> None:
         """Two large groups of one pattern would take very long to merge, a read-out at a time."""

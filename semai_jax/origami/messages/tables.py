@@ -30,6 +30,7 @@ _SEPARATORS = "\t;,|\x1f"  # No table has the last, so it leaves each line whole
 _COMMENT = re.compile(r"#+(\s|$)")
 _SPELT = re.compile(r"[01?]+")
 _SITE_VALUES = {"0": 0.0, "1": 1.0, "?": 0.5}
+_NOT_SEEN = {"", "?", "nan", "na", "n/a", "#n/a", "null"}  # In a site's own column.
 _BETWEEN_SITES = re.compile(r"""[\s,;/|'"=\[\]()]+""")
 _DECIMAL_COMMA = re.compile(r"(?<![\d,.])([01]),(\d+(?:[eE]-\d+)?)(?![\d,.])")
 
@@ -38,6 +39,15 @@ class _Columns(NamedTuple):
     separator: str
     indices: list[int]  # One column with all the sites, or a column for each.
     first_row: int
+
+
+class _Option(NamedTuple):
+    """One way to take a table that has no heading of ours."""
+
+    fits: bool  # Whether it has `width` columns.
+    rows: int
+    width: int  # 1, or one for each site.
+    columns: _Columns
 
 
 def spell(bits: NDArray) -> str:
@@ -101,20 +111,32 @@ def _headed(lines: list[str]) -> _Columns | None:
 
 
 def _unheaded(name: str, lines: list[str], grid: Grid) -> _Columns | None:
-    """The one column that holds grids, or else as many columns of probabilities as sites."""
+    """The one column that holds grids, or else a column of probabilities for each site."""
+    sites = grid[0] * grid[1]
     options = []
     for separator in _SEPARATORS:
         rows = _sample(lines, separator)
-        for shape, width in (grid, 1), ((1, 1), grid[0] * grid[1]):
+        for shape, width in (grid, 1), ((1, 1), sites):
             fitting = [[i for i, cell in enumerate(row) if _parse(cell, shape)] for row in rows]
-            numbers = [number for number, indices in enumerate(fitting) if len(indices) >= width]
+            numbers = [number for number, found in enumerate(fitting) if 2 * len(found) > width]
             tally = collections.Counter(index for number in numbers for index in fitting[number])
             indices = sorted(index for index, count in tally.items() if count > len(numbers) / 2)
-            if width == 1 and len(indices) > 1:
-                raise InputError(f"{name} has several columns of sites; name one of them {COLUMN}")
-            if len(indices) == width:
-                options.append((len(numbers), _Columns(separator, indices, numbers[0])))
-    return max(options, key=lambda option: option[0])[1] if options else None
+            if indices:
+                columns = _Columns(separator, indices, numbers[0])
+                options.append(_Option(len(indices) == width, len(numbers), width, columns))
+    if not options:
+        return None
+    # A row's number can stand in for a missing site, but only in a row or two.
+    enough = max(option.rows for option in options) / 2
+    best = max(options, key=lambda option: (option.fits and option.rows > enough, option.rows))
+    if best.fits:
+        return best.columns
+    if best.width == 1:
+        raise InputError(f"{name} has several columns of sites; name one of them {COLUMN}")
+    raise InputError(
+        f"{name} has {len(best.columns.indices)} columns of values from 0 to 1, and "
+        f"{grid[0]}x{grid[1]} sites need {sites}; keep one column for each site"
+    )
 
 
 def _cells(name: str, lines: Iterable[str], columns: _Columns) -> Iterator[tuple[int, str]]:
@@ -122,7 +144,10 @@ def _cells(name: str, lines: Iterable[str], columns: _Columns) -> Iterator[tuple
     rows = csv.reader(lines, delimiter=columns.separator, skipinitialspace=True)
     try:
         for row in itertools.islice(rows, columns.first_row, None):
-            text = " ".join(row[index] for index in columns.indices if index < len(row))
+            cells = [row[index] for index in columns.indices if index < len(row)]
+            if len(columns.indices) > 1 and any(map(str.strip, cells)):
+                cells = ["0.5" if cell.strip().lower() in _NOT_SEEN else cell for cell in cells]
+            text = " ".join(cells)
             if text.strip().lower() not in ("", COLUMN) and not _COMMENT.match(row[0]):
                 yield rows.line_num, text
     except csv.Error as error:

@@ -85,3 +85,10 @@ def test_too_few_read_outs_give_no_message(count, random, read_out):
     decoded = decode(read_out(encoded.patterns[:11], 70)[:count])
     assert [message.frame for message in decoded.messages if message.frame] == []
     assert decoded.trials <= MAX_TRIALS == 8192  # The format's page counts on this.
+
+
+@pytest.mark.parametrize(("seed", "copies"), [(2, 1), (0, 2)])
+def test_no_errors_are_reported_of_a_few_perfect_read_outs(seed, copies):
+    patterns = encode(np.random.default_rng(seed).bytes(40), (6, 8)).patterns
+    rates = decode(np.tile(patterns, (copies, 1, 1))).rates
+    assert rates is None or max(rates) < 0.02

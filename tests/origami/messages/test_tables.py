@@ -85,3 +85,16 @@ def test_too_many_rows_are_refused(table, monkeypatch):
     monkeypatch.setattr(tables, "MAX_ROWS", 1)
     with pytest.raises(InputError, match="over 1 read-outs"):
         read_table(table(PLAIN))
+
+
+@pytest.mark.parametrize("unseen", ["", "?", "NaN", "NA", "#N/A"])
+def test_a_sites_own_column_may_say_that_it_was_not_seen(unseen, table):
+    sites = read_table(table(f"7,0.25,{unseen},1,0\n8,0,1,1,0\n9,1,1,0,0\n,,,,\n"), (2, 2))
+    assert sites.reshape(3, 4).tolist() == [[0.25, 0.5, 1, 0], [0, 1, 1, 0], [1, 1, 0, 0]]
+
+
+@pytest.mark.parametrize("columns", [11, 13])
+def test_too_many_or_too_few_columns_of_sites_are_counted(columns, table):
+    lines = [f"{number},{','.join(['0.9'] * columns)}" for number in (1, 2, 3)]
+    with pytest.raises(InputError, match=f"{columns} columns of values .* need 12"):
+        read_table(table("\n".join(lines)), (3, 4))
