@@ -27,6 +27,7 @@ from semai_jax.origami.micrographs import (
     Micrographs,
     by_class,
     dot_range,
+    quick_jit,
     require_count_and_seed,
 )
 from semai_jax.origami.patterns import Patterns, dots_in, of_chunk, read_patterns, settings_for
@@ -83,7 +84,7 @@ def compose(
       seed: the same one gives the same images.
       force: overwrite an earlier set in `out`.
     """
-    drawn = read_patterns(patterns, grid, dots)
+    drawn = read_patterns(patterns, grid, dots, count * (field or 1))
     settings = DotSettings(
         *dot_range((1, 10) if dots is None else dots), polarity, tuple(grid or ())
     )
@@ -136,7 +137,7 @@ def composed(
     stock = _roomy_bases(paths, settings, boxes, masks or {}, with_stain) if paths else None
     narrow = stock is not None and stock.narrow
 
-    @jax.jit
+    @quick_jit
     def make(seed: Array, *each: Any) -> Micrographs:
         def one(count: Array, index: Array, base: tuple | None, pattern: Any) -> Micrographs:
             key, other = jax.random.split(jax.random.fold_in(jax.random.key(seed), index))
@@ -235,7 +236,7 @@ def _capacities(footprints: np.ndarray, settings: DotSettings) -> tuple[np.ndarr
     """
     narrow = np.zeros(len(footprints), bool)
     if not settings.grid:
-        measure = jax.jit(jax.vmap(lambda footprint: is_narrow(footprint, settings)))
+        measure = quick_jit(jax.vmap(lambda footprint: is_narrow(footprint, settings)))
         narrow = in_batches(measure, CHUNK, footprints)
     wanted = max(settings.most + (0 if settings.grid else _SPARE_DOTS), 1)
     attempt = functools.partial(
@@ -246,7 +247,7 @@ def _capacities(footprints: np.ndarray, settings: DotSettings) -> tuple[np.ndarr
         keys = jax.random.split(jax.random.key(0), _TRIALS)
         return jax.vmap(attempt, (0, None))(keys, footprint).filled.sum(1)
 
-    held = in_batches(jax.jit(jax.vmap(trials)), CHUNK, footprints)
+    held = in_batches(quick_jit(jax.vmap(trials)), CHUNK, footprints)
     wide = np.where((held == wanted).all(1) | (settings.most == 0), settings.most, -1)
     usual = np.minimum(np.median(held, 1).astype(int), settings.most)
     return np.where(narrow, usual, wide), bool(narrow.any())

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import dataclasses
+import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -17,11 +18,14 @@ from semai_jax.images.datasets import expand_pictures
 from semai_jax.images.io import MAX_PIXELS, Grey, resize
 from semai_jax.origami.artefacts import read_micrograph
 from semai_jax.origami.lattices import Lattice, fit_lattice
+from semai_jax.origami.messages.orientations import as_grid
 from semai_jax.origami.messages.tables import spell
 from semai_jax.origami.micrographs import DotSettings
 from semai_jax.origami.reader import SHIPPED, Found, Reader, all_right
 from semai_jax.origami.structures import Region, outline_of, regions
 from semai_jax.progress import progress_bar
+
+logger = logging.getLogger(__name__)
 
 _MOST_SPOTS = 3  # For each site. A region with more is a clump, on which no one grid lies.
 
@@ -63,6 +67,7 @@ class Reading:
 class _Seen(NamedTuple):
     """A picture as the reader saw it, scaled so that its dots have the size that it knows."""
 
+    picture: Grey  # At the file's own size.
     found: Found
     shape: tuple[int, ...]
     zoom: tuple[float, float]  # Across and down, from the file.
@@ -95,7 +100,8 @@ def read(
         radius is None or 1 <= radius <= 1000,
         f"the radius must be from 1 to 1000 pixels, not {radius}",
     )
-    DotSettings(0, 0, grid=tuple(grid or ())).validate()
+    grid = as_grid(grid) if grid else None
+    DotSettings(0, 0, grid=grid or ()).validate()
     given = as_paths(images)
     require(given, "name the pictures to read")
     paths = expand_pictures(given, overlay)
@@ -106,13 +112,15 @@ def read(
     with staging or contextlib.nullcontext() as scratch:
         bar = progress_bar(paths, "reading", unit="image")
         for path, name, seen in zip(bar, overlays, _look(paths, weights, radius), strict=True):
-            parts = regions(seen.found, seen.shape)
+            parts = regions(seen.found, seen.shape, on_grids=bool(grid))
             lattices = [_lattice(seen, part, grid) if grid else None for part in parts]
             shown = path.relative_to(root) if root else path
             results.append(_reading(str(shown), seen, parts, lattices))
             if scratch:
-                marked = _marked(read_micrograph(path), results[-1], seen, lattices)
+                marked = _marked(results[-1], seen, lattices)
                 marked.save(scratch / name, compress_level=3)
+    if radius is None and not any(image.dots for image in results):
+        logger.info("no dot was found; if yours are larger or smaller, give their --radius")
     return Reading(results)
 
 
@@ -135,19 +143,19 @@ def _look(paths: Sequence[Path], weights: PathLike, radius: float | None) -> Ite
     zoom = np.full(2, known["radius"] / radius) if radius else known["zoom"]
     across, down = zoom.tolist()
     file_radius = float(known["radius"] / zoom.mean())
-    sizes: collections.deque[tuple] = collections.deque()
+    waiting: collections.deque[tuple] = collections.deque()  # The reader works ahead.
 
     def scaled(path: Path) -> Grey:
         picture = read_micrograph(path)
         rows, columns = picture.shape
         height, width = max(1, round(down * rows)), max(1, round(across * columns))
         require(width * height <= MAX_PIXELS, f"{path} is too large for dots that small")
-        sizes.append(((height, width), (width / columns, height / rows)))
+        waiting.append((picture, (height, width), (width / columns, height / rows)))
         return picture if (height, width) == picture.shape else resize(picture, height, width)
 
     for found in reader(map(scaled, paths)):
-        shape, rounded_zoom = sizes.popleft()
-        yield _Seen(found, shape, rounded_zoom, file_radius)
+        picture, shape, rounded_zoom = waiting.popleft()
+        yield _Seen(picture, found, shape, rounded_zoom, file_radius)
 
 
 def _lattice(seen: _Seen, region: Region, grid: tuple[int, int]) -> Lattice | None:
@@ -187,10 +195,8 @@ def _reading(
     return ImageReading(file, len(dots), round(seen.found.confidence, 3), dots, structures)
 
 
-def _marked(
-    picture: Grey, reading: ImageReading, seen: _Seen, lattices: list[Lattice | None]
-) -> Image.Image:
-    image = Image.fromarray(np.rint(255 * picture).astype(np.uint8)).convert("RGB")
+def _marked(reading: ImageReading, seen: _Seen, lattices: list[Lattice | None]) -> Image.Image:
+    image = Image.fromarray(np.rint(255 * seen.picture).astype(np.uint8)).convert("RGB")
     pen, line = ImageDraw.Draw(image), round(seen.radius / 4) or 1
     for index, each in enumerate(reading.structures):
         box = each.left, each.top, max(each.left, each.right), max(each.top, each.bottom)

@@ -28,6 +28,7 @@ from semai_jax.origami.micrographs import (
     Micrographs,
     by_class,
     dot_range,
+    quick_jit,
     require_count_and_seed,
 )
 from semai_jax.origami.painter import Painter
@@ -67,7 +68,7 @@ def generate(
       force: overwrite an earlier set in `out`.
     """
     require_count_and_seed(count, seed)
-    drawn = read_patterns(patterns, grid, dots)
+    drawn = read_patterns(patterns, grid, dots, count)
     generator = Generator.load(workdir)
     images = generator.images(count, seed, dots, grid, drawn)
     if not generator.conditional:
@@ -112,7 +113,7 @@ class Generator:
         self.gan, self.dots, self.variables = gan, dots, variables
         self.conditional = gan.kind in ("projgan", "layout")
         self._network = make_network(gan, dots)
-        self._draw = jax.jit(self._draw_chunk, static_argnames=("grid", "slots", "narrow"))
+        self._draw = quick_jit(self._draw_chunk, static_argnames=("grid", "slots", "narrow"))
 
     @classmethod
     def load(cls, source: PathLike = SHIPPED) -> "Generator":

@@ -17,7 +17,8 @@ Reals = NDArray[np.floating]
 Points = NDArray[np.complexfloating]
 
 # Lengths are in pixels at the reader's scale, where a dot's radius is about 3.
-_PITCHES = np.geomspace(8, 72, 80, dtype=np.float32)
+LARGEST_PITCH = 72
+_PITCHES = np.geomspace(8, LARGEST_PITCH, 80, dtype=np.float32)
 _ANGLES = np.linspace(0, np.pi, 90, endpoint=False, dtype=np.float32)
 _SCATTER = 1.1  # Of a dot about its site.
 _STRAY = 0.002  # The likelihood of a dot at no site, beside that of one right on a site.

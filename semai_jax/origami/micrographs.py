@@ -18,8 +18,13 @@ MAX_DOTS = 64
 MAX_IMAGES = 1_000_000
 CHUNK = 32  # Images are made this many at a time, so that one program serves any number.
 
+# A chunk's program is compiled anew for each kind of dots. Optimising it fully takes four times as
+# long, mostly on the random numbers, and it runs no faster.
+quick_jit = functools.partial(jax.jit, compiler_options={"xla_backend_optimization_level": 1})
+
 UNKNOWN = -1
 _ATTEMPTS = 20
+_MOST_ROWS_ACROSS = 6
 
 
 @dataclasses.dataclass
@@ -38,6 +43,12 @@ class DotSettings(Settings):
     @property
     def no_room(self) -> str:
         return f"too small for {self.most} dots" + (" on that grid" if self.grid else "")
+
+    @property
+    def laid_grid(self) -> tuple[int, ...]:
+        """The sites across and along a structure. Rows run along it, unless there are too many."""
+        rows, columns = self.grid
+        return (columns, rows) if rows > max(columns, _MOST_ROWS_ACROSS) else (rows, columns)
 
     @property
     def classes(self) -> NDArray[np.int32]:
@@ -146,6 +157,8 @@ def by_class(
 
     `attempt` makes a chunk, given its counts, its number, and how many tries came before.
     """
+    if settings.grid:
+        _require_room(settings)
 
     def chunk(number: int) -> Micrographs:
         counts = classes.take(number * CHUNK + np.arange(CHUNK), mode="wrap")
@@ -158,6 +171,16 @@ def by_class(
         raise InputError(f"the structures are {settings.no_room}")
 
     return ImageSet(chunk, count)
+
+
+def _require_room(settings: DotSettings) -> None:
+    """Refuses at once a grid that no structure in the frame could hold."""
+    most = [int(side // settings.spacing) for side in (HEIGHT, WIDTH)]
+    require(
+        all(sites <= limit for sites, limit in zip(settings.laid_grid, most, strict=True)),
+        f"an image of {WIDTH}x{HEIGHT} pixels is too small for "
+        f"{settings.grid[0]}x{settings.grid[1]} sites; it holds {most[0]}x{most[1]} at most",
+    )
 
 
 def dot_range(dots: int | tuple[int, int]) -> tuple[int, int]:

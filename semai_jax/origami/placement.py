@@ -68,7 +68,7 @@ def half_sides(settings: DotSettings) -> tuple[float, float]:
     """Half the length and half the width of a tile that has room for the grid; 0 without one."""
     if not settings.grid:
         return 0, 0
-    rows, columns = ((sites + 1) * settings.spacing / 2 for sites in settings.grid)
+    rows, columns = ((sites + 1) * settings.spacing / 2 for sites in settings.laid_grid)
     return columns, rows
 
 
@@ -126,7 +126,7 @@ def _at(room: Array, points: Array) -> Array:
 
 
 def _sites(room: Array, settings: DotSettings) -> tuple[Array, Array]:
-    """The [rows * columns, 2] sites, in rows along the structure's length, and whether they fit."""
+    """The [rows * columns, 2] sites, row by row, and whether they fit."""
     x, y = coordinates()
 
     def mean(values: Array) -> Array:
@@ -138,10 +138,12 @@ def _sites(room: Array, settings: DotSettings) -> tuple[Array, Array]:
     cos, sin = jnp.cos(angle), jnp.sin(angle)
     # The half-sides of a rectangle with the same moments.
     length, width = (jnp.sqrt(3 * mean(v**2)) for v in (x * cos + y * sin, y * cos - x * sin))
-    rows, columns = settings.grid
+    rows, columns = settings.laid_grid
     across, along = (np.linspace(-1, 1, n) if n > 1 else np.zeros(1) for n in (rows, columns))
     offsets = along[:, None] * length * jnp.stack([cos, sin])
     offsets += across[:, None, None] * width * jnp.stack([-sin, cos])
+    if settings.laid_grid != settings.grid:
+        offsets = offsets.swapaxes(0, 1)
     choices = centre + _GRID_SCALES[:, None, None] * offsets.reshape(-1, 2)
     pitches = [2 * half / (n - 1) for half, n in ((length, columns), (width, rows)) if n > 1]
     apart = _GRID_SCALES * jnp.array([*pitches, jnp.inf]).min() >= settings.spacing

@@ -20,7 +20,7 @@ from semai_jax.layers.cells import from_cells, to_cells
 from semai_jax.layers.convs import Conv, HalvingConv
 from semai_jax.origami.fields import cropped, padded
 from semai_jax.origami.judge import Judge, Verdicts
-from semai_jax.origami.micrographs import CHUNK, HEIGHT, WIDTH
+from semai_jax.origami.micrographs import CHUNK, HEIGHT, WIDTH, quick_jit
 from semai_jax.origami.peaks import peaks
 from semai_jax.training import checkpoints
 from semai_jax.training.config import Settings, from_json
@@ -141,8 +141,7 @@ class Reader:
     def __init__(self, settings: ReaderSettings, variables: Variables) -> None:
         self.variables = variables
         network = ReadingNetwork(settings)
-
-        self._chances = jax.jit(lambda variables, x: _maps(network.bind(variables)(x)))
+        self._chances = quick_jit(lambda variables, x: _maps(network.bind(variables)(x)))
 
     @classmethod
     def load(cls, source: PathLike = SHIPPED) -> "Reader":

@@ -49,6 +49,39 @@ def test_generated_patterns_take_turns_and_are_read_back(table, tmp_path):
         assert matches(sites, as_array(row["bits"]))
 
 
+def test_an_upright_grid_lies_along_its_structure(tmp_path, caplog):
+    patterns = np.random.default_rng(0).random((3, 9, 4)) < 0.6
+    lines = [" ".join("".join(map(str, row)) for row in each.astype(int)) for each in patterns]
+    (table := tmp_path / "upright.csv").write_text("\n".join(["bits", *lines]))
+    folder = origami.compose(count=2, out=tmp_path / "set", patterns=table).folder
+    assert "3 patterns, and only the first 2" in caplog.text
+    assert [row["bits"] for row in rows_of(folder)] == lines[:2]
+    assert list(map(matches, read_sites(folder, (9, 4)), patterns)) == [True, True]
+
+
+@pytest.mark.parametrize("pitch", [12, 24])
+def test_grids_of_glowing_dots_with_no_outline_are_read_whole(save, pitch):
+    places = np.arange(30 * pitch) + 1j * np.arange(10 * pitch)[:, None]
+    levels = np.random.default_rng(0).normal(25, 5, places.shape)
+    for number, bits in enumerate(PATTERNS):
+        offsets = np.argwhere(as_array(bits)) @ [1j, 1] - (2.5 + 1.5j)
+        for dot in pitch * (offsets * np.exp(1j * number) + 5 + 5j + 10 * number):
+            levels += 100 * np.exp(-(np.abs(places - dot) ** 2) / 10)
+    (image,) = origami.read(save(levels.astype(np.uint8), "a.png"), grid=(4, 6)).images
+    read = sorted((each.left, each.sites) for each in image.structures if each.dots)
+    assert len(read) == 3
+    assert all(
+        matches(sites, as_array(bits)) for (_, sites), bits in zip(read, PATTERNS, strict=True)
+    )
+
+
+@pytest.mark.parametrize("grid", ["6x8", 6, (6, 8, 2), (6.0, 8.0)])
+def test_a_grid_from_python_is_two_whole_numbers(table, tmp_path, grid):
+    for command in origami.store, origami.retrieve:
+        with pytest.raises(InputError, match="rows and columns"):
+            command(table, grid=grid, out=tmp_path / "out.csv")
+
+
 def test_each_tile_of_a_field_is_read_apart(table, tmp_path, capsys):
     out = tmp_path / "field"
     command = ["origami", "compose", "--count=1", "--field=9", f"--patterns={table}"]
@@ -109,6 +142,7 @@ def test_sites_are_doubtful_if_the_dots_leave_the_grids_place_open():
         ("bits\n01 10", ["--grid=3x4"], "not 3x4 sites"),
         ("bits\n0? 10", [], "needs 0s and 1s"),
         ("bits\n" + "111111111 " * 8, [], "has 72 dots"),
+        ("bits\n" + "1000000000000001 " * 3, [], "too small for 3x16 sites"),
         ("bits\n01 10", ["--field=0"], "a field has 1 to"),
     ],
 )

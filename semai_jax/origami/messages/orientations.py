@@ -1,9 +1,23 @@
 """The ways in which a grid can lie on a surface."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
+from semai_jax.errors import require
+
 Grid = tuple[int, int]  # Rows and columns.
+
+
+def as_grid(given: Any) -> Grid:
+    """Checks a caller's rows and columns."""
+    sides = np.asarray(given)
+    require(
+        sides.shape == (2,) and sides.dtype.kind in "iu",
+        f"a grid is its rows and columns, such as (6, 8), not {given!r}",
+    )
+    return int(sides[0]), int(sides[1])
 
 
 def orientations(grid: Grid) -> NDArray[np.intp]:

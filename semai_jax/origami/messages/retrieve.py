@@ -11,7 +11,7 @@ from semai_jax.files import PathLike, Paths, as_paths, output_file, refuse_overw
 from semai_jax.images.datasets import SUFFIXES, expand_pictures
 from semai_jax.origami.messages import format
 from semai_jax.origami.messages.decoding import Message, decode
-from semai_jax.origami.messages.orientations import Grid
+from semai_jax.origami.messages.orientations import Grid, as_grid
 from semai_jax.origami.messages.tables import Sites, read_table, refuse_too_many
 
 _log = logging.getLogger(__name__)
@@ -76,7 +76,7 @@ def retrieve(
       radius: for pictures, that of a typical dot in pixels, as for `read`.
       force: overwrite `out`.
     """
-    grid = (grid[0], grid[1])
+    grid = as_grid(grid)
     format.layouts(grid)  # This refuses a grid that holds no message, before any slow work.
     paths = as_paths(readouts)
     require(paths, "name the pictures or tables to read")
@@ -104,7 +104,7 @@ def retrieve(
             _log.warning("message %s is here too; --only %s writes it", _id(other), _id(other))
     return Retrieved(
         complete=frame is not None,
-        lacks=None if frame else _lack(messages, only, grid),
+        lacks=None if frame else _lack(messages, only, grid, len(sites)),
         out=str(out),
         id=frame.id if frame else None,
         bytes=len(frame.content) if frame else None,
@@ -127,7 +127,9 @@ def _id(message: Message) -> str | None:
     return message.frame.id if message.frame else None
 
 
-def _lack(messages: list[Message], only: str | None, grid: Grid) -> str:
+def _lack(messages: list[Message], only: str | None, grid: Grid, readouts: int) -> str:
+    if not readouts:
+        return "no structure in the pictures has dots; `origami read --overlay` shows what is seen"
     if not messages:
         return (
             "too few patterns are legible to tell even the message's size; read more origami, "

@@ -14,7 +14,7 @@ from semai_jax.files import (
 )
 from semai_jax.origami.messages.encoding import LOSS, encode
 from semai_jax.origami.messages.format import capacity
-from semai_jax.origami.messages.orientations import Grid
+from semai_jax.origami.messages.orientations import Grid, as_grid
 from semai_jax.origami.messages.tables import COLUMN, spell
 
 _SEPARATORS = {"": ",", ".csv": ",", ".txt": ",", ".tsv": "\t"}
@@ -52,7 +52,7 @@ def store(
       force: overwrite `out`.
     """
     (path,) = as_paths(file)
-    grid = (grid[0], grid[1])
+    grid = as_grid(grid)
     separator = _SEPARATORS.get(format_suffix(Path(out)), "")
     require(separator, f"the patterns are a table of text, so name {out} .csv or .tsv")
     refuse_overwrite(out, force=force, inputs=path)
