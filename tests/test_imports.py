@@ -57,7 +57,7 @@ HEAVY = "flax jax matplotlib numba numpy orbax scipy skimage tensorboardX torch 
     [
         ("--help", ""),
         ("store a.png --codec raw --out pool.fasta", "numba numpy scipy"),  # Numba loads SciPy.
-        ("evaluate semai --images .", "flax jax numpy orbax scipy skimage"),
+        ("evaluate semai --images .", "flax jax numpy orbax scipy"),
         ("origami compose --count 1 --out set", "jax numpy"),
         ("origami generate --count 1 --out set", "flax jax numpy orbax"),
         ("origami read a.png", "flax jax numpy orbax"),

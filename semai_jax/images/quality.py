@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from semai_jax.images.io import Mask, Picture, Pixels, on_background
@@ -10,7 +11,9 @@ from semai_jax.images.io import Mask, Picture, Pixels, on_background
 MAX_PSNR = 100.0  # Stands for "identical", so that means and JSON stay finite.
 _WINDOW = 11
 _EDGE = _WINDOW // 2
-_BAND = 512  # Rows scored at a time, which bounds the memory.
+_SIGMA = 1.5
+_C1, _C2 = (0.01 * 255) ** 2, (0.03 * 255) ** 2
+_TILE = 32  # SSIM is taken a row of such tiles at a time, which bounds the memory.
 
 
 def psnr(original: Pixels, copy: Pixels, mask: NDArray[np.bool_] | None = None) -> float:
@@ -26,28 +29,48 @@ def ssim(original: Pixels, copy: Pixels, mask: NDArray[np.bool_] | None = None) 
 
     The mean is over the windows that lie within the picture, or over those centred in the mask.
     """
-    from skimage.metrics import structural_similarity  # Slow to import, and seldom needed.
-
     if mask is None and min(original.shape[:2]) >= _WINDOW:
         mask = np.ones(original[_EDGE:-_EDGE, _EDGE:-_EDGE].shape[:2], bool)
     else:
         mask = np.ones(original.shape[:2], bool) if mask is None else mask
         padding = [(_EDGE, _EDGE), (_EDGE, _EDGE), (0, 0)]
         original, copy = (np.pad(pixels, padding, mode="symmetric") for pixels in (original, copy))
+    if not mask.any():
+        return 1.0
+    spare = [(0, -side % _TILE) for side in mask.shape]
+    counted = sliding_window_view(np.pad(mask, spare), (_TILE, _TILE))[::_TILE, ::_TILE]
+    tiles = [
+        sliding_window_view(np.pad(pixels, [*spare, (0, 0)]), (_TILE + 2 * _EDGE,) * 2, (0, 1))
+        for pixels in (original, copy)
+    ]
     total = 0.0
-    for top in range(0, len(mask), _BAND):
-        band = np.s_[top : top + _BAND + 2 * _EDGE]
-        _, scores = structural_similarity(
-            original[band].astype(np.float32),
-            copy[band].astype(np.float32),
-            channel_axis=2,
-            data_range=255,
-            gaussian_weights=True,
-            use_sample_covariance=False,
-            full=True,
-        )
-        total += scores[_EDGE:-_EDGE, _EDGE:-_EDGE][mask[top : top + _BAND]].sum(dtype=np.float64)
-    return float(total / original.shape[2] / mask.sum()) if mask.any() else 1.0
+    for row, wanted in enumerate(counted):
+        scores = _similarity(*(each[row * _TILE, ::_TILE] for each in tiles))
+        total += (scores * wanted[:, None]).sum(dtype=np.float64)
+    return float(total / original.shape[2] / mask.sum())
+
+
+def _similarity(original: Pixels, copy: Pixels) -> NDArray[np.float32]:
+    """The SSIM of each window that lies within a tile. The last two axes are the tile's sides.
+
+    The blur is a product with a banded matrix, which is several times as fast as SciPy's filter.
+    """
+    taps = np.exp(-((np.arange(_WINDOW) - _EDGE) ** 2) / (2 * _SIGMA**2))
+    band = np.zeros((_TILE, _TILE + 2 * _EDGE), np.float32)
+    for row in range(_TILE):
+        band[row, row : row + _WINDOW] = taps / taps.sum()
+    # Sums and differences need four blurs, where the two pictures themselves need five.
+    first, second = (np.ascontiguousarray(each, np.float32) for each in (original, copy))
+    both, apart = first + second, first - second
+    centred = both - 255  # Smaller squares round less.
+    mean_centred, mean_apart, square_centred, square_apart = (
+        band @ each @ band.T for each in (centred, apart, centred**2, apart**2)
+    )
+    level_both, level_apart = (mean_centred + 255) ** 2 + 2 * _C1, mean_apart**2
+    spread_both = square_centred - mean_centred**2 + 2 * _C2
+    spread_apart = square_apart - level_apart
+    luminance = (level_both - level_apart) / (level_both + level_apart)
+    return luminance * (spread_both - spread_apart) / (spread_both + spread_apart)
 
 
 class View:
