@@ -16,7 +16,7 @@ import numpy as np
 
 from semai_jax import runtime
 from semai_jax.codecs.paper import networks
-from semai_jax.codecs.photo import restorer
+from semai_jax.codecs.photo import restorer, restoring_network
 from semai_jax.layers import winograd
 
 TURNS = 30
@@ -66,7 +66,7 @@ def main():
     runtime.keep_freed_memory()
     jax.config.update("jax_platforms", "cpu")
     tiles = np.random.default_rng(0).uniform(0, 255, (32, 64, 64, 3)).astype(np.float32)
-    restoring = restorer.RestoringNetwork(restorer.RestorerSettings())
+    restoring = restoring_network.RestoringNetwork(restorer.RestorerSettings())
     print(f"jax {jax.__version__}; milliseconds of processor time, the median of {TURNS} turns")
     for name, case in {
         "The codec's encoder and decoder, 32 tiles": (Autoencoder(), tiles),

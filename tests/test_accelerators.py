@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from semai_jax.codecs.photo.restoring_network import RestoringNetwork
 from semai_jax.experiments.registry import experiment
 from semai_jax.semantic.sam import Sam
 from semai_jax.semantic.segments import Segmenter
@@ -83,7 +84,8 @@ def test_the_restorer(tmp_path, photograph):
     programs, restorer = step_and_model(config)
     assert [len(convolutions(program)) for program in programs] == [3 * 4 - 1] * 2
     crop = np.ones((1, 64, 64, 3), np.uint8)
-    for program in lowered(restorer._apply, restorer.variables, crop, np.ones(1, int)):
+    network = jax.jit(RestoringNetwork(config.network).apply)
+    for program in lowered(network, restorer.variables, crop, np.ones(1, int)):
         assert len(convolutions(program)) == 4
 
 

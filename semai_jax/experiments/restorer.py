@@ -14,7 +14,9 @@ from jax import Array
 
 from semai_jax.cache import Cache
 from semai_jax.codecs.photo import av1
-from semai_jax.codecs.photo.restorer import GRID, Restorer, RestorerSettings, RestoringNetwork
+from semai_jax.codecs.photo.cells import GRID
+from semai_jax.codecs.photo.restorer import Restorer, RestorerSettings
+from semai_jax.codecs.photo.restoring_network import RestoringNetwork
 from semai_jax.errors import require
 from semai_jax.images.crops import CropStream
 from semai_jax.images.datasets import fingerprint, split_pictures

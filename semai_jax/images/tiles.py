@@ -9,6 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 
+def rounded_up(count: int, step: int) -> int:
+    return -(-count // step) * step
+
+
 def tile_grid(height: int, width: int, size: int) -> tuple[int, int]:
     """The rows and columns of tiles that cover a picture."""
     return math.ceil(height / size), math.ceil(width / size)
@@ -29,6 +33,16 @@ def from_tiles(tiles: NDArray[Any], height: int, width: int) -> NDArray[Any]:
     rows, columns = tile_grid(height, width, size)
     grid = tiles.reshape(rows, columns, size, size, channels).swapaxes(1, 2)
     return grid.reshape(rows * size, columns * size, channels)[:height, :width]
+
+
+def typical_mosaic(pixels: NDArray[np.uint8], size: int, across: int) -> NDArray[np.uint8]:
+    """A square of a picture's tiles, with flat and busy ones in the picture's own proportions."""
+    tiles = to_tiles(pixels, size)
+    shades = tiles[..., pixels.shape[2] // 2].astype(np.int16)
+    busyness = sum(np.abs(np.diff(shades, axis=axis)).sum((1, 2)) for axis in (1, 2))
+    ranks = (2 * np.arange(across**2) + 1) * len(tiles) // (2 * across**2)
+    chosen = np.sort(np.argsort(busyness, kind="stable")[ranks])
+    return from_tiles(tiles[chosen], across * size, across * size)
 
 
 class Window(NamedTuple):

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from semai_jax.codecs.photo import av1, outline
+from semai_jax.codecs.photo import av1, outline, restorer
 from semai_jax.errors import InputError, UnknownFormError
 from semai_jax.images.io import Picture, Pixels, resize
 from semai_jax.images.metadata import MAX_CREDIT_BYTES, Credits
@@ -106,8 +106,6 @@ def decode_preview(facts: Facts, preview: Preview) -> Picture:
     """The preview at the photo's full size."""
     small = av1.decode(preview.colour)
     if preview.level:
-        from semai_jax.codecs.photo import restorer  # JAX is slow to import.
-
         small = restorer.shipped()[0](small, preview.level)
     alpha = None
     if preview.clear:
@@ -125,8 +123,6 @@ def decode_detail(facts: Facts, detail: Detail) -> tuple[Picture, bool]:
     """The photo, and whether it lacks only a restorer that this release does not have."""
     colour, lacking = _plane(facts, detail.colour), False
     if detail.strength:
-        from semai_jax.codecs.photo import restorer  # JAX is slow to import.
-
         network, name = restorer.shipped()
         lacking = name != detail.restorer
         if not lacking:

@@ -127,3 +127,31 @@ def total(typing: Any, value: Any) -> Any:
         return builder.extract_element(vector, ir.IntType(32)(0))
 
     return types.float32(_lanes), lower
+
+
+@intrinsic
+def maximum(typing: Any, value: Any, floor: Any) -> Any:
+    """Raises each lane to at least a number."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        first = builder.insert_element(ir.Constant(_VECTOR, None), args[1], ir.IntType(32)(0))
+        least = _shuffle(builder, first, [0] * LANES)
+        return builder.select(builder.fcmp_ordered("<", args[0], least), least, args[0])
+
+    return _lanes(_lanes, types.float32), lower
+
+
+@intrinsic
+def prefetch(typing: Any, floats: Any, start: Any) -> Any:
+    """Starts to bring `floats[start]` into the second-level cache. It may be out of bounds."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = builder.bitcast(_address(context, builder, signature, args), cgutils.voidptr_t)
+        word = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        to_read, locality, of_data = word(0), word(2), word(1)
+        builder.call(function, [address, to_read, locality, of_data])
+        return context.get_dummy_value()
+
+    return types.none(floats, types.intp), lower
