@@ -21,6 +21,8 @@ MAX_SIDE = 32768  # libavif opens nothing longer.
 LEVELS = range(64)  # The quantiser: 0 is lossless for grey, and each step saves about 7%.
 
 _SEQUENCE_HEADER, _FRAME = 1, 6  # OBU types.
+# These save two fifths of the time for about 0.02 dB.
+_LEAN = {"min-partition-size": "8", "enable-ab-partitions": "0", "enable-1to4-partitions": "0"}
 _REINSTALL = "run `pip install --force-reinstall --only-binary pillow pillow`"
 
 
@@ -35,7 +37,7 @@ def fits(height: int, width: int) -> bool:
     return max(height, width) <= MAX_SIDE and height * width <= MAX_PIXELS
 
 
-def encode(pixels: Pixels, level: int, speed: int, threads: int = 1) -> bytes:
+def encode(pixels: Pixels, level: int, speed: int, threads: int = 1, lean: bool = False) -> bytes:
     """Compresses [height, width, 1 or 3] pixels for the least squared error.
 
     Args:
@@ -43,6 +45,7 @@ def encode(pixels: Pixels, level: int, speed: int, threads: int = 1) -> bytes:
       level: one of LEVELS.
       speed: libaom's, from 0 (slowest and best) to 9.
       threads: how many to use.
+      lean: skip the shapes of block that seldom pay in a large photo.
     """
     if not (AvifImagePlugin.SUPPORTED and AvifImagePlugin.get_codec_version("aom")):
         raise InputError(f"this Pillow has no AVIF encoder from libaom; {_REINSTALL}")
@@ -56,7 +59,7 @@ def encode(pixels: Pixels, level: int, speed: int, threads: int = 1) -> bytes:
         subsampling="4:4:4" if pixels.shape[2] == 3 else "4:0:0",
         autotiling=False,
         max_threads=threads,
-        advanced={"tune": "psnr", "enable-cdef": "1"},
+        advanced={"tune": "psnr", "enable-cdef": "1", **(_LEAN if lean else {})},
     )
     payload = dict(boxes(file.getvalue()))[b"mdat"]
     return b"".join(obu for kind, obu, _ in _obus(payload) if kind in (_SEQUENCE_HEADER, _FRAME))

@@ -9,20 +9,31 @@ from typing import NamedTuple
 
 import numpy as np
 
-from semai_jax.codecs.photo import av1, layered, outline, previews
+from semai_jax.codecs.photo import av1, layered, outline, previews, restorer
+from semai_jax.codecs.photo.foresight import FASTEST_SPEED, Foresight
 from semai_jax.codecs.photo.layered import FULL_STRENGTH, Detail, Preview
+from semai_jax.codecs.photo.levels import (
+    FIRST_GUESS,
+    PSNR_STEP,
+    SIZE_STEP,
+    blended,
+    bytes_of,
+    search,
+)
 from semai_jax.images.io import Mask, Picture, Pixels
 from semai_jax.images.painting import fade_hidden
 from semai_jax.images.quality import View, psnr
 from semai_jax.runtime import cores
 
 # The encoder's speed, by the picture's pixels. Slower is better, and only the wait limits it.
-_SPEEDS = {500_000: 1, 4_000_000: 3, math.inf: 4}
+_SPEEDS = {500_000: 1, 4_000_000: 3, math.inf: 5}
 _PROBE_SPEED = 6
-_SIZE_STEP = 0.07  # What one level does to the logarithm of the size,
-_PSNR_STEP = 0.27  # and to the PSNR.
+_LARGE_PIXELS = 2_000_000  # Above this, the encoder is lean, and sizes are foreseen from a sample.
+_AIM_BELOW = 0.012  # The share of a size that is left for the error of that foresight,
+_MOST_UNUSED = 0.04  # and the share beyond which a picture is encoded again.
+_FORESEEN_TRIES = 2
 _BLEND_STEP = 0.17  # The blend that saves as much as one level.
-_QUICK_PIXELS = 4_000_000  # Larger pictures take too long for that.
+_QUICK_PIXELS = 4_000_000  # Larger pictures take too long to be blended toward a PSNR.
 _PREVIEW_LEVEL = 59  # A larger copy at a coarse level beats a smaller one at a fine level.
 _TINY_PIXELS = 2**16  # Encoding these takes next to no time.
 
@@ -54,6 +65,7 @@ class Encoder:
         colour, alpha = self.picture.colour, self.picture.alpha
         self._source = colour if alpha is None else fade_hidden(colour, alpha > 0)
         self._pixels = colour[..., 0].size
+        self._is_large = self._pixels > _LARGE_PIXELS
         self._speed = next(speed for most, speed in _SPEEDS.items() if self._pixels <= most)
 
     def within(self, size: int, slack: float = 0.0) -> Encoded:
@@ -61,17 +73,10 @@ class Encoder:
 
         With a `slack`, the first one found within that fraction of `size`, above or below.
         """
-
-        def spare(level: int) -> float:
-            return _spare(size * (1 + slack), self._detail(level, self._speed))
-
-        level = self._probed_level(size * (1 + slack))
-        close = max(2 * slack / _SIZE_STEP, 1)
-        level = _search(av1.LEVELS, spare, level, close)
-        detail = self._detail(level, self._speed)
-        if not slack and level and self._pixels <= _QUICK_PIXELS:
-            detail = self._filled(detail, size)
-        return self._restored(detail)
+        if self._is_large:
+            return self._restored(self._foreseen(size, slack))
+        detail = self._searched(size, slack, self._probed_level(size * (1 + slack)))
+        return self._restored(detail if slack or not detail.level else self._filled(detail, size))
 
     def reaching(self, target: float) -> Encoded:
         """The smallest detail layer that gives this PSNR, or the best if none is so good."""
@@ -82,14 +87,14 @@ class Encoder:
         def probed(level: int) -> float:
             plain = self._plain_psnr(self._detail(level, _PROBE_SPEED))
             # A slower encoding and the restorer add about this much.
-            return (plain + 0.6 - target) / _PSNR_STEP
+            return (plain + 0.6 - target) / PSNR_STEP
 
         def spare(level: int) -> float:
-            return (self.psnr(restored(level).picture) - target) / _PSNR_STEP
+            return (self.psnr(restored(level).picture) - target) / PSNR_STEP
 
         coarsest_first = av1.LEVELS[::-1]
-        level = _search(coarsest_first, probed, 36, close=1)
-        level = _search(coarsest_first, spare, level, close=1)
+        level = search(coarsest_first, probed, FIRST_GUESS, close=1)
+        level = search(coarsest_first, spare, level, close=1)
         best, margin = restored(level), spare(level)
         if margin < 0.25 or level == av1.LEVELS[-1] or self._pixels > _QUICK_PIXELS:
             return best
@@ -118,23 +123,57 @@ class Encoder:
         """A small copy, in about `size` bytes."""
         source = dataclasses.replace(self.picture, colour=self._source)
 
-        def shrunk(scale: float, level: int) -> Preview:
-            small = previews.shrunk(source, scale)
-            return previews.encode(small, level, 1 if small.colour[..., 0].size < 50_000 else 4)
+        shrunk = functools.cache(functools.partial(previews.shrunk, source))
 
-        def spare(preview: Preview) -> float:
-            return math.log(max(size, 1) / len(layered.to_bytes(preview))) / _SIZE_STEP + 0.5
+        @functools.cache
+        def encoded(scale: float, level: int, probing: bool) -> Preview:
+            speed = 1 if shrunk(scale).colour[..., 0].size < 50_000 else 4
+            return previews.encode(shrunk(scale), level, _PROBE_SPEED if probing else speed)
+
+        def spare(scale: float, level: int) -> float:
+            taken = len(layered.to_bytes(encoded(scale, level, self._is_large)))
+            return math.log(max(size, 1) / taken) / SIZE_STEP + 0.5
 
         scale = min(1, math.sqrt(35 * size / self._pixels))
-        scale = min(1, scale * math.exp(0.6 * _SIZE_STEP * spare(shrunk(scale, _PREVIEW_LEVEL))))
-        at_level = functools.cache(functools.partial(shrunk, scale))
-        return at_level(_search(av1.LEVELS, lambda n: spare(at_level(n)), _PREVIEW_LEVEL, close=1))
+        scale = min(1, scale * math.exp(0.6 * SIZE_STEP * spare(scale, _PREVIEW_LEVEL)))
+        level = search(av1.LEVELS, functools.partial(spare, scale), _PREVIEW_LEVEL, close=1)
+        return encoded(scale, level, False)
 
     def _probed_level(self, size: float) -> int:
         def spare(level: int) -> float:
             return _spare(size, self._detail(level, _PROBE_SPEED))
 
-        return _search(av1.LEVELS, spare, 36, close=2)
+        return search(av1.LEVELS, spare, FIRST_GUESS, close=2)
+
+    def _searched(self, size: int, slack: float, guess: int) -> Detail:
+        def spare(level: int) -> float:
+            return _spare(size * (1 + slack), self._detail(level, self._speed))
+
+        level = search(av1.LEVELS, spare, guess, close=max(2 * slack / SIZE_STEP, 1))
+        return self._detail(level, self._speed)
+
+    def _foreseen(self, size: int, slack: float) -> Detail:
+        """For a large picture, `within` usually takes one slow encoding."""
+        fastest = functools.partial(self._detail, speed=FASTEST_SPEED)
+        foresight = Foresight(
+            self._source, fastest, functools.partial(self._stream, speed=self._speed)
+        )
+        target = size if slack else size * (1 - _AIM_BELOW)
+        fitting = []
+        for _ in range(_FORESEEN_TRIES):
+            aim = foresight.aim(target, tolerance=max(slack, _AIM_BELOW) / 2)
+            if aim.level in (av1.LEVELS[0], av1.LEVELS[-1]):  # The size may be out of reach.
+                break
+            detail = self._blended(av1.decode(fastest(aim.level).colour), aim.blend, aim.level)
+            if bytes_of(detail) <= size * (1 + slack):
+                if bytes_of(detail) >= size * (1 - max(slack, _MOST_UNUSED)):
+                    return detail
+                fitting.append(detail)
+            foresight.learn(aim, detail)
+        else:
+            if fitting:
+                return max(fitting, key=bytes_of)
+        return self._searched(size, slack, aim.level)
 
     def _plain_psnr(self, detail: Detail) -> float:
         """Without the restorer."""
@@ -164,9 +203,7 @@ class Encoder:
         return best
 
     def _blended(self, coarser: Pixels, blend: float, level: int) -> Detail:
-        """A level gets cheaper, by degrees, as its input nears the next coarser level's output."""
-        blended = np.rint(self._source + blend * (coarser - self._source.astype(np.float32)))
-        return self._encode(blended.astype(np.uint8), level, self._speed)
+        return self._encode(blended(self._source, coarser, blend), level, self._speed)
 
     def _detail(self, level: int, speed: int) -> Detail:
         if (level, speed) not in self.trials:
@@ -175,13 +212,13 @@ class Encoder:
 
     def _encode(self, colour: Pixels, level: int, speed: int) -> Detail:
         self.tick(level)
-        threads = min(cores(), 64)
-        detail = self._extras._replace(
-            colour=av1.encode(colour, level, speed, threads), level=level
-        )
+        detail = self._extras._replace(colour=self._stream(colour, level, speed), level=level)
         if self._soft_alpha is None:
             return detail
-        return detail._replace(alpha=av1.encode(self._soft_alpha, level // 2, speed, threads))
+        return detail._replace(alpha=self._stream(self._soft_alpha, level // 2, speed))
+
+    def _stream(self, pixels: Pixels, level: int, speed: int) -> bytes:
+        return av1.encode(pixels, level, speed, min(cores(), 64), lean=self._is_large)
 
     @functools.cached_property
     def _extras(self) -> Detail:
@@ -200,8 +237,6 @@ class Encoder:
 
     def _restored(self, detail: Detail) -> Encoded:
         """Applies the restorer as strongly as suits this picture, or not at all if it does harm."""
-        from semai_jax.codecs.photo import restorer  # JAX is slow to import.
-
         original, colour = self.picture.colour, av1.decode(detail.colour)
         network, name = restorer.shipped()
         change = network.change(colour, detail.level)
@@ -215,34 +250,9 @@ class Encoder:
         return Encoded(detail, self._assembled(detail, colour))
 
 
-def _search(levels: range, spare: Callable[[int], float], guess: int, close: float) -> int:
-    """The first of the levels that is good enough, or the last if none is.
-
-    Args:
-      levels: in an order along which `spare` grows.
-      spare: a level's margin, roughly in levels; it is good enough at 0 or more.
-      guess: the level to try first.
-      close: a good level with less than this to spare ends the search.
-    """
-    failing, passing, place = -1, len(levels), levels.index(guess)
-    slope, last = 1.0, None
-    while True:
-        margin = spare(levels[place])
-        if 0 <= margin < close:
-            return levels[place]
-        failing, passing = (failing, place) if margin >= 0 else (place, passing)
-        if passing - failing == 1:
-            return levels[min(passing, len(levels) - 1)]
-        if last:
-            slope = max((margin - last[1]) / (place - last[0]), 0.1)
-        last = place, margin
-        place = min(max(place + math.ceil(-margin / slope), failing + 1), passing - 1)
-
-
 def _spare(size: float, detail: Detail) -> float:
-    """How far a detail layer is under a size, in levels, once it names a restorer."""
-    named = detail._replace(strength=FULL_STRENGTH, restorer=bytes(4))
-    return math.log(max(size, 1) / len(layered.to_bytes(named))) / _SIZE_STEP
+    """How far a detail layer is under a size, in levels."""
+    return math.log(max(size, 1) / bytes_of(detail)) / SIZE_STEP
 
 
 def _is_partial(alpha: np.ndarray) -> Mask:
