@@ -39,7 +39,7 @@ def plain_layers():
             DoublingConv=functools.partial(nn.ConvTranspose, kernel_size=(4, 4), strides=(2, 2)),
             BatchNorm=lambda: lambda features, train: nn.BatchNorm(not train)(features),
         ),
-        mock.patch.object(winograd, "_winograd", winograd._plain),
+        mock.patch.object(winograd, "pays", lambda *_: False),
     ):
         yield
 

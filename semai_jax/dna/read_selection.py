@@ -27,7 +27,8 @@ def screen(reads: Array, keep: int, kmer: int) -> Array:
       [keep] indices of the kept reads, best first (b).
     """
     num_reads, length = reads.shape
-    reads = reads.astype(jnp.int32)
+    # Without the barriers, XLA would simulate the reads again for each use of them.
+    reads = jax.lax.optimization_barrier(reads).astype(jnp.int32)
     score = _agreement([reads], reads != PAD)
 
     # The algorithm stops at column length - K, so the last K-mer does not count.

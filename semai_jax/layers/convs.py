@@ -1,7 +1,7 @@
 """Convolutions that keep, halve or double a picture's sides.
 
-XLA's CPU convolutions are slow when they have few channels, and the kernel gradient of a transposed
-one takes 15 times as long as the same sums done as a matrix product.
+On a CPU, XLA's transposed convolution multiplies by the zeros that it puts between the inputs, and
+its kernel's gradient is slower still. So doubling, and the gradient of halving, work on 2x2 blocks.
 """
 
 import functools
@@ -11,7 +11,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from semai_jax.layers.products import convolve, project, xla_convolution
+from semai_jax.layers import thin, winograd
+from semai_jax.layers.products import convolve, stored, turned, xla_convolution
 
 KERNEL_INIT = nn.initializers.lecun_normal()
 
@@ -35,11 +36,15 @@ class Conv(nn.Module):
         return biased(self, outputs) if self.use_bias else outputs
 
     def _convolve(self, inputs: Array, kernel: Array) -> Array:
-        return convolve(inputs, kernel, padding=(1, 1))
+        plain = functools.partial(convolve, padding=(1, 1))
+        if not winograd.pays(inputs, kernel):
+            return plain(inputs, kernel)
+        on_cpu = functools.partial(winograd.convolve, padding=1)
+        return jax.lax.platform_dependent(inputs, kernel, cpu=on_cpu, default=plain)
 
 
 class Conv3x3(Conv):
-    """`Conv` in the paper's codecs. Its name is in its parameters', and so in a decoder's hash."""
+    """`Conv` in the codecs. Its name is in its parameters', and so in the hash that pools carry."""
 
 
 class HalvingConv(Conv):
@@ -61,62 +66,83 @@ class DoublingConv(Conv):
 def double(inputs: Array, kernel: Array) -> Array:
     """A transposed 4x4 convolution of stride 2."""
     plain = functools.partial(xla_convolution, sides=[(2, 2)] * 2, spread=2)
-    return jax.lax.platform_dependent(inputs, kernel, cpu=_double, default=plain)
+    on_cpu = _double_wide if _is_wide(inputs, kernel) else _double
+    return jax.lax.platform_dependent(inputs, kernel, cpu=on_cpu, default=plain)
 
 
 def halve(inputs: Array, kernel: Array) -> Array:
     """A 3x3 or 4x4 convolution of stride 2."""
-    plain = functools.partial(xla_convolution, sides=[(len(kernel) - 3, 1)] * 2, stride=2)
-    on_cpu = _halve if len(kernel) == 4 else _halve_as_product
-    return jax.lax.platform_dependent(inputs, kernel, cpu=on_cpu, default=plain)
+    on_cpu = _halve_wide if len(kernel) == 4 and _is_wide(inputs, kernel) else _halve
+    return jax.lax.platform_dependent(inputs, kernel, cpu=on_cpu, default=_plain_halve)
+
+
+def _plain_halve(inputs: Array, kernel: Array) -> Array:
+    return xla_convolution(inputs, kernel, [(len(kernel) - 3, 1)] * 2, stride=2)
+
+
+def _is_wide(inputs: Array, kernel: Array) -> bool:
+    return min(kernel.shape[2:]) >= winograd.WIDE and winograd.pays(inputs, kernel)
+
+
+def _halve_wide(inputs: Array, kernel: Array) -> Array:
+    """A 2x2 convolution of 2x2 blocks of the input."""
+    blocks = _to_blocks(jnp.pad(inputs, [(0, 0), (1, 1), (1, 1), (0, 0)]))
+    places = kernel.reshape(2, 2, 2, -1, kernel.shape[-1]).swapaxes(1, 2)
+    return winograd.convolve(blocks, places.reshape(2, 2, -1, kernel.shape[-1]), 0)
+
+
+def _double_wide(inputs: Array, kernel: Array) -> Array:
+    return _from_blocks(winograd.convolve(inputs, _block_kernel(kernel), 1))
+
+
+@jax.custom_vjp
+def _halve(inputs: Array, kernel: Array) -> Array:
+    return thin.convolve(inputs, kernel, (len(kernel) - 3, 1), stride=2)
 
 
 @jax.custom_vjp
 def _double(inputs: Array, kernel: Array) -> Array:
-    """A 2x2 convolution for each place in a 2x2 block of the output."""
-    batch, height, width, channels = inputs.shape
-    places = kernel.reshape(2, 2, 2, 2, channels, -1)[:, ::-1, :, ::-1].transpose(0, 2, 4, 1, 3, 5)
-    blocks = convolve(inputs, places.reshape(2, 2, channels, -1), padding=(1, 1))
-    rows = blocks.reshape(batch, height + 1, width + 1, 2, -1).swapaxes(2, 3)
-    return rows.reshape(batch, 2 * height + 2, 2 * width + 2, -1)[:, 1:-1, 1:-1]
-
-
-def _halve_as_product(inputs: Array, kernel: Array) -> Array:
-    return project(_patches(inputs, len(kernel)), kernel.reshape(-1, kernel.shape[-1]))
-
-
-def _double_gradients(saved: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:
-    inputs, kernel = saved
-    return _halve(gradient, _turned(kernel)), _turned(_halve_to_kernel(gradient, inputs))
+    return _from_blocks(thin.convolve(inputs, _block_kernel(kernel), (1, 1)))
 
 
 def _halve_gradients(saved: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:
-    inputs, kernel = saved
-    return _double(gradient, _turned(kernel)), _halve_to_kernel(inputs, gradient)
+    inputs, kernel, gradient = (stored(array) for array in (*saved, gradient))
+    before = 4 - len(kernel)
+    whole = jnp.pad(kernel, [(before, 0), (before, 0), (0, 0), (0, 0)])
+    return _double(gradient, turned(whole)), _halve_to_kernel(inputs, kernel, gradient)
 
 
-# With 4x4 kernels, doubling and halving are each other's gradients.
-_halve = jax.custom_vjp(_halve_as_product)
+def _double_gradients(saved: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:
+    inputs, kernel, gradient = (stored(array) for array in (*saved, gradient))
+    to_kernel = _halve_to_kernel(gradient, turned(kernel), inputs)
+    return _halve(gradient, turned(kernel)), turned(to_kernel)
+
+
+# Doubling and halving are each other's gradients.
 _halve.defvjp(lambda *saved: (_halve(*saved), saved), _halve_gradients)
 _double.defvjp(lambda *saved: (_double(*saved), saved), _double_gradients)
 
 
-def _turned(kernel: Array) -> Array:
-    return kernel[::-1, ::-1].swapaxes(2, 3)
+def _halve_to_kernel(large: Array, kernel: Array, small: Array) -> Array:
+    (gradient,) = jax.linear_transpose(functools.partial(_plain_halve, large), kernel)(small)
+    return gradient
 
 
-def _halve_to_kernel(large: Array, small: Array) -> Array:
-    patches, channels = _patches(large, 4), small.shape[-1]
-    sums = small.reshape(-1, channels).T @ patches.reshape(-1, patches.shape[-1])
-    return sums.T.reshape(4, 4, -1, channels)
+def _block_kernel(kernel: Array) -> Array:
+    """Doubling is a 2x2 convolution for each place in a 2x2 block of the output."""
+    channels = kernel.shape[2]
+    places = kernel.reshape(2, 2, 2, 2, channels, -1)[:, ::-1, :, ::-1]
+    return places.transpose(0, 2, 4, 1, 3, 5).reshape(2, 2, channels, -1)
 
 
-def _patches(inputs: Array, size: int) -> Array:
-    """Flattened 3x3 or 4x4 patches at a stride of 2."""
-    batch, height, width, channels = inputs.shape
-    before = size - 3
-    padded = jnp.pad(inputs, [(0, 0), (before, 2 - before), (before, 2 - before), (0, 0)])
-    pairs = padded.reshape(batch, height // 2 + 1, 2, width // 2 + 1, 2 * channels)
-    rows = [pairs[:, row // 2 : row // 2 + height // 2, row % 2] for row in range(size)]
-    taps = [tap for row in rows for tap in (row[:, :, :-1], row[:, :, 1:, : (size - 2) * channels])]
-    return jnp.concatenate(taps, -1)
+def _to_blocks(features: Array) -> Array:
+    batch, height, width, _ = features.shape
+    blocks = features.reshape(batch, height // 2, 2, width // 2, -1).swapaxes(2, 3)
+    return blocks.reshape(batch, height // 2, width // 2, -1)
+
+
+def _from_blocks(blocks: Array) -> Array:
+    """Undoes `_to_blocks`, and drops a border of one."""
+    batch, rows, columns, _ = blocks.shape
+    features = blocks.reshape(batch, rows, columns, 2, -1).swapaxes(2, 3)
+    return stored(features.reshape(batch, 2 * rows, 2 * columns, -1)[:, 1:-1, 1:-1])

@@ -53,6 +53,20 @@ def xla_convolution(
     ).astype(jnp.float32)
 
 
+def stored(array: Array) -> Array:
+    """Makes XLA compute an array once, in a loop of its own.
+
+    On a CPU, XLA otherwise repeats that work in each loop that reads the array. If such a loop also
+    pads or reorders it, none of the work is vectorised.
+    """
+    return jax.lax.optimization_barrier(array)
+
+
+def turned(kernel: Array) -> Array:
+    """The kernel that convolves the outputs' gradient into the inputs'."""
+    return kernel[::-1, ::-1].swapaxes(2, 3)
+
+
 def operand_type(kernel: Array) -> DTypeLike:
     """JAX rounds a product's operands as the step being traced asks, but not a convolution's."""
     asked = jax.default_matmul_precision.value == PRECISIONS["bfloat16"]

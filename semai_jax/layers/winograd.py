@@ -1,11 +1,12 @@
-"""Winograd's F(4x4, 3x3) (Lavin and Gray, 2016), which needs a quarter of the multiplications.
+"""Winograd's convolution (Lavin and Gray, 2016), for 3x3 and 2x2 kernels on a CPU.
 
-Its transforms are matrix products over a whole picture. They cost less than they save only on a
-CPU, for small pictures with many features, such as the restorer's training crops.
+Overlapping tiles of 6x6 inputs are transformed so that 36 matrix products give 4x4 outputs of a 3x3
+kernel, or 5x5 of a 2x2 one. That is a quarter, or a third, of the usual multiplications.
 """
 
 import functools
-from collections.abc import Callable
+import math
+from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
@@ -13,67 +14,102 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
-from semai_jax.layers.convs import Conv
-from semai_jax.layers.products import convolve, operand_type
+from semai_jax.layers import products
 
-_TILE = 4
 _POINTS = (0, 1, -1, 2, -0.5)  # With infinity. These lose the least precision.
-_PRODUCTS = _TILE + 2
-_MAX_SIDE, _MIN_FEATURES = 32, 16
+_SIDE = len(_POINTS) + 1
+_MIN_CHANNELS = 16
+_MIN_MULTIPLICATIONS = 2**24
+WIDE = 128  # From so many channels, a forward pass alone repays the transforms.
 
 
-class Conv3x3(Conv):
-    """`nn.Conv(features, (3, 3))` for [height, width, batch, channels] inputs."""
-
-    def _convolve(self, inputs: Array, kernel: Array) -> Array:
-        small = all(side % _TILE == 0 and side <= _MAX_SIDE for side in inputs.shape[:2])
-        exact = operand_type(kernel) == jnp.float32  # The transforms would magnify any rounding.
-        if small and exact and self.features >= _MIN_FEATURES:
-            return jax.lax.platform_dependent(inputs, kernel, cpu=_winograd, default=_plain)
-        return _plain(inputs, kernel)
+def pays(inputs: Array, kernel: Array) -> bool:
+    """Whether it saves more in training than its transforms take to run and to compile."""
+    return (
+        products.operand_type(kernel) == jnp.float32  # The transforms would magnify any rounding.
+        and min(kernel.shape[2:]) >= _MIN_CHANNELS
+        and math.prod(inputs.shape[:3]) * kernel.size >= _MIN_MULTIPLICATIONS
+    )
 
 
-def _plain(inputs: Array, kernel: Array) -> Array:
-    return jnp.moveaxis(convolve(jnp.moveaxis(inputs, 2, 0), kernel, padding=(1, 1)), 0, 2)
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
+def convolve(inputs: Array, kernel: Array, padding: int) -> Array:
+    """`products.convolve`, which it simply calls for a narrow layer that is not being trained."""
+    if min(kernel.shape[2:]) < WIDE:
+        return products.convolve(inputs, kernel, (padding, padding))
+    return _forward(inputs, kernel, padding)[0]
 
 
-def _winograd(inputs: Array, kernel: Array) -> Array:
-    height, width, batch, channels = inputs.shape
-    (spread_rows, join_rows), (spread_columns, join_columns) = map(_transforms, (height, width))
-    spread = _times(spread_rows, inputs.reshape(height, -1))
-    spread = _times(spread_columns, spread.reshape(len(spread_rows), width, -1))
-    spread = spread.reshape(_PRODUCTS, height // _TILE, _PRODUCTS, -1).swapaxes(1, 2)
-    weights = np.kron(_evaluation(3), _evaluation(3)) @ kernel.reshape(9, -1)
-    products = spread.reshape(_PRODUCTS**2, -1, channels) @ weights.reshape(-1, *kernel.shape[2:])
-    products = products.reshape(_PRODUCTS, _PRODUCTS, height // _TILE, -1).swapaxes(1, 2)
-    joined = _times(join_columns, products.reshape(len(spread_rows), len(spread_columns), -1))
-    return _times(join_rows, joined.reshape(len(spread_rows), -1)).reshape(height, width, batch, -1)
+def _forward(inputs: Array, kernel: Array, padding: int) -> tuple[Array, tuple[Array, Array]]:
+    height, width = (side + 2 * padding + 1 - len(kernel) for side in inputs.shape[1:3])
+    outputs = _finish(_spread(inputs, len(kernel), padding), kernel)
+    return outputs[:, :height, :width], (inputs, kernel)
 
 
-def _times(matrix: NDArray[np.float32], stack: Array) -> Array:
-    """`matrix @ stack`, with no transposed operand in it or its gradient, which XLA runs slowly."""
+def _backward(padding: int, saved: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:
+    """The inputs' gradient is a convolution too, and the kernel's shares its transformed tiles."""
+    inputs, kernel = saved
+    size, (_, height, width, _) = len(kernel), inputs.shape
+    spread = _spread(gradient, size, size - 1 - padding)
+    to_inputs = _finish(spread, products.turned(kernel))[:, :height, :width]
+    tiles = _transform(_evaluation(_SIDE + 1 - size), _whole_tiles(inputs, size), size)
+    sums = jnp.einsum("pnf,pnc->pfc", _as_matrices(spread), _as_matrices(tiles))
+    to_kernel = _kernel_transform(size).T @ sums.reshape(_SIDE**2, -1)
+    return to_inputs, products.turned(to_kernel.reshape(size, size, *sums.shape[1:]))
 
-    def product(left: NDArray[np.float32], right: Array) -> Array:
-        return jnp.broadcast_to(left, (*right.shape[:-2], *left.shape)) @ right
 
-    @jax.custom_gradient
-    def times(stack: Array) -> tuple[Array, Callable[[Array], Array]]:
-        return product(matrix, stack), functools.partial(product, matrix.T.copy())
+convolve.defvjp(_forward, _backward)
 
-    return times(stack)
+
+def _spread(inputs: Array, size: int, padding: int) -> Array:
+    """[batch, height, width, channels] to [6, 6, batch, tile rows, tile columns, channels]."""
+    matrix = np.linalg.inv(_evaluation(_SIDE)).T
+    return _transform(matrix, _whole_tiles(inputs, size, padding, overlap=size - 1), size)
+
+
+def _whole_tiles(inputs: Array, size: int, padding: int = 0, overlap: int = 0) -> Array:
+    """Pads each side, and the far ones further, to the end of the last tile."""
+    step = _SIDE + 1 - size
+    spare = [-(side + 2 * padding - overlap) % step for side in inputs.shape[1:3]]
+    padded = jnp.pad(inputs, [(0, 0), *((padding, padding + more) for more in spare), (0, 0)])
+    return products.stored(padded)
+
+
+def _transform(matrix: NDArray[np.float64], inputs: Array, size: int) -> Array:
+    """Multiplies every tile by the matrix, down its columns and then along its rows."""
+    step, taps = _SIDE + 1 - size, matrix.shape[1]
+    height, width = (side + 1 - taps for side in inputs.shape[1:3])
+    rows = _mix(matrix, [inputs[:, tap : tap + height : step] for tap in range(taps)], 0)
+    return _mix(matrix, [rows[..., tap : tap + width : step, :] for tap in range(taps)], 0)
+
+
+def _finish(spread: Array, kernel: Array) -> Array:
+    """From `_spread`'s result to the outputs of whole tiles."""
+    size, _, channels, features = kernel.shape
+    batch, rows = spread.shape[2:4]
+    weights = _kernel_transform(size) @ kernel.reshape(size**2, -1)
+    sums = _as_matrices(spread) @ weights.reshape(-1, channels, features)
+    matrix = _evaluation(_SIDE + 1 - size).T
+    columns = _mix(matrix, list(sums.reshape(*spread.shape[:-1], features)), 4)
+    return _mix(matrix, list(columns), 2).reshape(batch, rows * len(matrix), -1, features)
+
+
+def _mix(matrix: NDArray[np.float64], terms: Sequence[Array], axis: int) -> Array:
+    """`matrix @ terms` along a new axis, as one loop. A product would need them transposed."""
+    weights = matrix.T.reshape(len(terms), -1, *[1] * (terms[0].ndim - axis)).astype(np.float32)
+    mixed = [jnp.expand_dims(term, axis) * weights[index] for index, term in enumerate(terms)]
+    return products.stored(functools.reduce(jnp.add, mixed))
+
+
+def _as_matrices(tiles: Array) -> Array:
+    return tiles.reshape(_SIDE**2, -1, tiles.shape[-1])
+
+
+def _kernel_transform(size: int) -> NDArray[np.float64]:
+    """[36, size**2], with the column's point first, as `_transform` leaves it."""
+    return np.einsum("pi,qj->qpij", _evaluation(size), _evaluation(size)).reshape(_SIDE**2, -1)
 
 
 def _evaluation(terms: int) -> NDArray[np.float64]:
     """Evaluates a polynomial of so many terms at the points."""
     return np.vstack([np.vander(_POINTS, terms, increasing=True), np.eye(terms)[-1]])
-
-
-def _transforms(side: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """The input and output transforms of all of a side's tiles, its zero padding included."""
-    tiles = side // _TILE
-    spread = np.zeros((_PRODUCTS, tiles, side + 2), np.float32)
-    join = np.zeros((side, _PRODUCTS, tiles), np.float32)
-    for tile, start in enumerate(range(0, side, _TILE)):
-        spread[:, tile, start : start + _PRODUCTS] = np.linalg.inv(_evaluation(_PRODUCTS)).T
-        join[start : start + _TILE, :, tile] = _evaluation(_TILE).T
-    return spread[..., 1:-1].reshape(-1, side), join.reshape(side, -1)

@@ -67,9 +67,11 @@ class Devices:
             with jax.default_matmul_precision(PRECISIONS[self._config.train.precision]):
                 return *task.step(state, batch, self._key(number + 1)), stop.max()
 
-        # Small kernels cannot fill a CPU's cores, so independent ones run side by side.
-        lone_cpu = jax.default_backend() == "cpu" and jax.device_count() == 1
-        options = {"xla_cpu_enable_concurrency_optimized_scheduler": True} if lone_cpu else None
+        options: dict[str, int] = {}
+        if jax.default_backend() == "cpu":
+            options["xla_cpu_prefer_vector_width"] = 512  # XLA would use half of AVX-512.
+            # Small kernels cannot fill a CPU's cores, so independent ones run side by side.
+            options["xla_cpu_enable_concurrency_optimized_scheduler"] = jax.device_count() == 1
         compiled = jax.jit(
             step, donate_argnums=0, out_shardings=self._replicated, compiler_options=options
         )

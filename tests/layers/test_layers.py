@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from semai_jax.codecs.paper.multi_stride import MultiStrideConv
+from semai_jax.layers import winograd
 from semai_jax.layers.convs import Conv, DoublingConv, HalvingConv
 from semai_jax.layers.norms import BatchNorm
 from semai_jax.layers.products import convolve
-from semai_jax.layers.winograd import Conv3x3
 
 RNG = np.random.default_rng(0)
 
@@ -52,15 +52,41 @@ def test_layers(ours, theirs):
     assert_same(ours.apply, theirs.apply, random_variables(theirs, inputs), inputs)
 
 
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (HalvingConv(20), nn.Conv(20, (3, 3), strides=2)),
+        (DoublingConv(3), nn.ConvTranspose(3, (4, 4), strides=(2, 2))),
+    ],
+)
+def test_layers_between_thin_and_wide(ours, theirs):
+    inputs = RNG.normal(size=(2, 6, 10, 16)).astype(np.float32)
+    assert_same(ours.apply, theirs.apply, random_variables(theirs, inputs), inputs)
+
+
 @pytest.mark.parametrize("shape", [(4, 4), (16, 8), (5, 8)])
 @pytest.mark.usefixtures("on_each_platform")
-def test_winograd(shape):
+def test_winograd(shape, monkeypatch):
+    monkeypatch.setattr(winograd, "pays", lambda *_: True)
     inputs, theirs = RNG.normal(size=(3, *shape, 6)).astype(np.float32), nn.Conv(16, (3, 3))
+    assert_same(Conv(16).apply, theirs.apply, random_variables(theirs, inputs), inputs)
 
-    def ours(variables, inputs):
-        return Conv3x3(16).apply(variables, inputs.transpose(1, 2, 0, 3)).transpose(2, 0, 1, 3)
 
-    assert_same(ours, theirs.apply, random_variables(theirs, inputs), inputs)
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (Conv(130), nn.Conv(130, (3, 3))),
+        (HalvingConv(130, size=4), nn.Conv(130, (4, 4), strides=2)),
+        (DoublingConv(130), nn.ConvTranspose(130, (4, 4), strides=(2, 2))),
+    ],
+)
+def test_wide_layers(ours, theirs):
+    inputs = RNG.normal(0, 0.05, (2, 6, 12, 128)).astype(np.float32)
+    variables = random_variables(theirs, inputs)
+    assert winograd.pays(inputs, variables["params"]["kernel"])
+    assert_same(ours.apply, theirs.apply, variables, inputs)
+    inferred = jax.jit(ours.apply)(variables, inputs)
+    np.testing.assert_allclose(inferred, theirs.apply(variables, inputs), atol=1e-4)
 
 
 @pytest.mark.parametrize("stride", [1, 2])

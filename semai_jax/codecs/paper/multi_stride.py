@@ -1,16 +1,14 @@
 """The first layer of SemAI's decoder, which looks at the reads at several strides."""
 
-import functools
 import math
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from semai_jax.layers.convs import KERNEL_INIT, biased
-from semai_jax.layers.products import convolve, project
+from semai_jax.layers.products import convolve
 
 
 class MultiStrideConv(nn.Module):
@@ -41,21 +39,7 @@ class MultiStrideConv(nn.Module):
             reads = sources[:, None, None] == first[:, None] + np.arange(size)
             branches.append(jnp.einsum("sok,kcw->scow", reads, kernel, precision="highest"))
         kernel = jnp.concatenate(branches, -1).reshape(2 * reach + 1, group * channels, -1)
-        groups = inputs.reshape(batch, length // group, group * channels)
-        outputs = jax.lax.platform_dependent(groups, kernel, cpu=_as_product, default=_convolve)
+        # Some strands go in as rows: on a CPU, the kernel's gradient is slow for a long batch.
+        groups = inputs.reshape(math.gcd(batch, 32), -1, length // group, group * channels)
+        outputs = convolve(groups, kernel[None], padding=(0, reach))
         return biased(self, outputs.reshape(batch, length, -1))
-
-
-def _convolve(inputs: Array, kernel: Array) -> Array:
-    return convolve(inputs[:, None], kernel[None], padding=(0, len(kernel) // 2))[:, 0]
-
-
-def _as_product(inputs: Array, kernel: Array) -> Array:
-    """The same, from shifted copies of whichever is narrower: the input or the output."""
-    size, channels, features = kernel.shape
-    padded = jnp.pad(inputs, [(0, 0), (size // 2, size // 2), (0, 0)])
-    taps = [np.s_[:, start : start + inputs.shape[1]] for start in range(size)]
-    if channels <= features:
-        return project(jnp.concatenate([padded[tap] for tap in taps], -1), jnp.vstack(kernel))
-    terms = jnp.split(project(padded, jnp.hstack(kernel)), size, -1)
-    return functools.reduce(jnp.add, [term[tap] for term, tap in zip(terms, taps, strict=True)])

@@ -6,7 +6,7 @@ from jax import Array
 
 from semai_jax.codecs.photo.cells import BRANCH_SHARE, CELL, COEFFICIENTS, GRID, change_by
 from semai_jax.codecs.photo.restorer import RestorerSettings
-from semai_jax.layers.winograd import Conv3x3
+from semai_jax.layers.convs import Conv3x3
 
 
 class RestoringNetwork(nn.Module):
@@ -20,12 +20,11 @@ class RestoringNetwork(nn.Module):
     def _layers(self, evidence: Array, condition: Array) -> Array:
         _, rows, columns, _ = evidence.shape
         size, period = self.settings.features, GRID // CELL
-        features = Conv3x3(size)(jnp.moveaxis(evidence, 0, 2))
+        features = Conv3x3(size)(evidence)
         places = self.param("places", nn.initializers.normal(0.1), (period, period, 1, size))
-        features += jnp.tile(places, (rows // period, columns // period, 1, 1))
+        features += jnp.tile(places[:, :, 0], (rows // period, columns // period, 1))
         for _ in range(self.settings.blocks):
-            bias = nn.Dense(size, kernel_init=nn.initializers.zeros)(condition)
+            bias = nn.Dense(size, kernel_init=nn.initializers.zeros)(condition)[:, None, None]
             hidden = nn.relu(Conv3x3(size, use_bias=False)(features) + bias)
             features += Conv3x3(size, use_bias=False)(hidden) * BRANCH_SHARE
-        change = Conv3x3(COEFFICIENTS, kernel_init=nn.initializers.zeros)(features)
-        return jnp.moveaxis(change, 2, 0)
+        return Conv3x3(COEFFICIENTS, kernel_init=nn.initializers.zeros)(features)
