@@ -140,7 +140,7 @@ def main():
         for title, make, twin in programs(options)
         for library in (["JAX", "PyTorch"] if twin and find_spec("torch") else ["JAX"])
     ]
-    for group in itertools.batched(runs, options.at_once):
+    for group in itertools.batched(runs, options.at_once, strict=False):
         with contextlib.ExitStack() as stack:
             processes = [stack.enter_context(ProcessPoolExecutor(1)) for _ in group]
             jobs = [

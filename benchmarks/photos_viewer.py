@@ -93,7 +93,7 @@ def main(pictures, out, target):
     pairs, labels = list(zip(show(paths), show(copies), strict=True)), []
     for path, copy, pair in zip(paths, copies, pairs, strict=True):
         if path.name in reported:
-            seen = min(map(psnr, *pair))
+            seen = min(map(psnr, *pair, strict=True))
             outcome = f"{reported[path.name]:.2f} dB reported, {seen:.2f} dB seen"
         else:
             outcome = "exact" if path.read_bytes() == copy.read_bytes() else "CHANGED"

@@ -14,7 +14,7 @@ tqdm.set_lock(threading.RLock())
 
 def progress_bar(
     items: Iterable[Any] | None = None, name: str | None = None, **options: Any
-) -> "tqdm[Any]":
+) -> tqdm[Any]:
     """A bar that vanishes when it is done. The options are tqdm's."""
     options = {"leave": False, "disable": None, **options}
     if logging.getLogger("semai_jax").level > logging.INFO:

@@ -12,6 +12,7 @@ from semai_jax.pool.decoding.run import decode_run
 from semai_jax.pool.reads import RunTally, read_batches, with_progress
 from semai_jax.pool.reads.folders import files_in, some_names
 from semai_jax.pool.reads.passes import two_passes
+lazy from semai_jax.pool.checking.page import report_page
 
 
 def check(
@@ -53,8 +54,6 @@ def check(
                 )
             report = against_decoded(with_progress(second), run, tally)
     if out is not None:
-        from semai_jax.pool.checking.page import report_page  # Matplotlib is slow to import.
-
         source = f"Reads: {some_names(paths)}. Design: {some_names(designs) or 'from the reads'}."
         write_page(report_page(report, source), out, force=force)
     return report

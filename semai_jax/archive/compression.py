@@ -59,5 +59,5 @@ def decompress(method: Method, data: bytes, size: int) -> bytes:
                 return bytes(imagecodecs.brotli_decode(data, out=max(size, 1)))
             case Method.JPEG_XL:
                 return jpegs.from_jxl(data, size)
-    except (lzma.LZMAError, OSError, RuntimeError, ValueError):
+    except lzma.LZMAError, OSError, RuntimeError, ValueError:
         raise InputError(f"its {method.name} data does not unpack as it declares") from None

@@ -5,7 +5,7 @@ docs/direct-format.md is the specification. JAX is imported only once such a pic
 
 import functools
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,9 +23,7 @@ from semai_jax.pool.decoding.recovery import RecoveredEntry
 from semai_jax.pool.loose import reading
 from semai_jax.pool.loose.format import CODEC, Roster
 from semai_jax.pool.loose.gathering import Gathered
-
-if TYPE_CHECKING:
-    from semai_jax.codecs.paper.direct.trained import DirectCodec
+lazy from semai_jax.codecs.paper.direct.trained import DirectCodec
 
 NAME = CODEC
 HEAD_LOSS = 0.6  # The share of the oligos that the description of such a pool outlives.
@@ -55,9 +53,7 @@ class Reading(NamedTuple):
 
 
 @functools.lru_cache(2)
-def codec_of(model: learned.Model) -> "DirectCodec":
-    from semai_jax.codecs.paper.direct.trained import DirectCodec
-
+def codec_of(model: learned.Model) -> DirectCodec:
     if not model.is_direct:
         raise InputError("the decoder that it names is not a direct codec")
     return DirectCodec(model.checkpoint)
@@ -107,8 +103,8 @@ def _read(entry: RecoveredEntry) -> Reading:
     _, trust = belief(chances)
     worth = trust.mean(1)
     coarse_written = min(roster.written, slots.coarse)
-    coarse_lost = 1 - worth[coarse].sum() / coarse_written
-    detail_lost = max(0, 1 - worth[~coarse].sum() / max(roster.written - coarse_written, 1))
+    coarse_lost = 1 - float(worth[coarse].sum()) / coarse_written
+    detail_lost = max(0, 1 - float(worth[~coarse].sum()) / max(roster.written - coarse_written, 1))
     expected = forecast.expected_psnr(sheet.forecast, coarse_lost, detail_lost)
     return Reading(sheet, facts, slots, chances, expected, _note(strands, roster, expected))
 

@@ -16,6 +16,7 @@ from semai_jax.pool.decoding.decode import decode
 from semai_jax.pool.trim import trim
 from semai_jax.pool.writing.encode import Pool, encode
 from semai_jax.pool.writing.plan import Entry, added_nucleotides, plan
+lazy from semai_jax.archive.direct_packing import Packer
 
 _log = logging.getLogger(__name__)
 
@@ -42,14 +43,15 @@ class Filler:
         exacts = [self._exact(group) for group in groups]
         if oligos is None:
             return [self._pool(*pair, None) for pair in zip(groups, exacts, strict=True)]
-        if sum(map(_oligos, groups, exacts)) > oligos:  # The files come before their previews.
+        # The files come before their previews.
+        if sum(map(_oligos, groups, exacts, strict=True)) > oligos:
             exacts = [each._replace(stand_ins=[]) for each in exacts]
         pixels = [sum(photo.pixels for photo in group.photos) for group in groups]
         # A lone pool's photo codec can tell how many oligos the pictures need too.
         if len(groups) == 1 and pixels[0]:
             return [self._pool(groups[0], exacts[0], oligos)]
-        shares = share_oligos(oligos, list(map(self._least, groups, exacts)), pixels)
-        return list(map(self._pool, groups, exacts, shares))
+        shares = share_oligos(oligos, list(map(self._least, groups, exacts, strict=True)), pixels)
+        return list(map(self._pool, groups, exacts, shares, strict=True))
 
     def _least(self, group: Group, kept: exact.Exact) -> int:
         """The oligos that a pool gets before the rest are shared out."""
@@ -95,8 +97,6 @@ class Filler:
     def _photos(self, group: Group, others: list[Entry], oligos: int | None) -> list[Packed]:
         recipe = self.recipe
         if self.model and self.model.is_direct:
-            from semai_jax.archive.direct_packing import Packer  # JAX is slow to import.
-
             strands = Packer(group.photos, self.keeper, self.model, group.layout)
             return self._collect(group, strands.pack(others, recipe.rate, oligos))
         if self.model:

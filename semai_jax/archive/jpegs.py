@@ -50,7 +50,7 @@ def to_jxl(jpeg: bytes, threads: int) -> bytes | None:
     try:
         jxl = bytes(imagecodecs.jpegxl_encode_jpeg(jpeg, numthreads=threads))
         return jxl if from_jxl(jxl, len(jpeg)) == jpeg else None
-    except (RuntimeError, ValueError, InputError):
+    except RuntimeError, ValueError, InputError:
         return None
 
 

@@ -27,6 +27,8 @@ from semai_jax.images.tiles import from_tiles, to_tiles
 from semai_jax.pool.decoding.recovery import RecoveredEntry
 from semai_jax.pool.loose.format import CODEC as DIRECT
 from semai_jax.pool.writing.plan import Entry, Part
+lazy from semai_jax.codecs.paper.trained import Codec
+lazy from semai_jax.training import checkpoints
 
 _log = logging.getLogger(__name__)
 
@@ -44,9 +46,6 @@ class Model:
 
     def __init__(self, source: PathLike) -> None:
         # JAX is slow to import, and most pools do without it.
-        from semai_jax.codecs.paper.trained import Codec
-        from semai_jax.training import checkpoints
-
         self.checkpoint = checkpoints.load(source)
         self.is_direct = self.checkpoint.config["model"] == DIRECT
         if not self.is_direct:  # `archive.direct` opens those.
@@ -87,8 +86,6 @@ class Model:
 
     def freeze(self, pool: Path) -> Path:
         """Writes the model beside a pool. Its name holds its hash, so it replaces no other."""
-        from semai_jax.training import checkpoints
-
         folder = pool.with_name(f"{pool.stem}.decoder-{self.hash.hex()}")
         if not folder.exists():
             with scratch_folder(folder) as scratch:

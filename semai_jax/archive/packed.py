@@ -93,7 +93,7 @@ def read_index(settings: bytes, parts: Sequence[int]) -> Index:
             raise UnknownFormError
         index = msgpack.unpackb(compression.decompress(Method(method), data, size))
         return _parsed(*index, parts=parts)
-    except (TypeError, ValueError, LookupError, AttributeError, msgpack.UnpackException):
+    except TypeError, ValueError, LookupError, AttributeError, msgpack.UnpackException:
         raise UnknownFormError from None
 
 

@@ -39,7 +39,7 @@ class Forms:
 
     def sized(self, preview: int, detail: int) -> Entry:
         """Stands in for a lossy entry with layers of these sizes."""
-        parts = list(map(PartSize, (preview, detail), self._losses))
+        parts = list(map(PartSize, (preview, detail), self._losses, strict=True))
         return Entry(self.photo.source.name, NAME, to_bytes(self.photo.facts), parts)
 
     def exact(self, most: float) -> Packed | None:
@@ -74,7 +74,9 @@ class Forms:
         return self.or_exact(self.packed(kept, encoder.preview(0), encoder.smallest()))
 
     def packed(self, kept: Kept, preview: Preview, result: Encoded) -> Packed:
-        parts = list(map(Part, (to_bytes(preview), to_bytes(result.detail)), self._losses))
+        parts = list(
+            map(Part, (to_bytes(preview), to_bytes(result.detail)), self._losses, strict=True)
+        )
         entry = Entry(kept.name, NAME, to_bytes(self.photo.facts), parts)
         return Packed(self.number, entry, kept.score(result.picture), result.picture)
 

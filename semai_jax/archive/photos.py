@@ -96,7 +96,7 @@ class Kept(NamedTuple):
         """The pixels that the encoder should serve; None for all."""
         return self.subject if self.keep == "focus" else _visible(self.picture)
 
-    def flattened(self) -> "Kept":
+    def flattened(self) -> Kept:
         """For a codec that holds only sRGB: a lone subject goes on black, as in the paper."""
         if self.keep != "subject" and self.picture.alpha is not None:
             raise InputError(
@@ -159,7 +159,7 @@ class Keeper:
         return None if self.keep == "all" else self._finder(picture.rgb())
 
     @functools.cached_property
-    def _finder(self) -> "semantic.SubjectFinder":
+    def _finder(self) -> semantic.SubjectFinder:
         return semantic.SubjectFinder.load()
 
 

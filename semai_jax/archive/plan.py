@@ -13,6 +13,7 @@ from semai_jax.pool.planning.costs import Design, Prices, as_stored, check_price
 from semai_jax.pool.planning.coverage import Forecast
 from semai_jax.pool.primers import PrimersLike
 from semai_jax.pool.simulation.profiles import load_profile
+lazy from semai_jax.archive.plan_page import plan_page
 
 
 def plan(
@@ -80,8 +81,6 @@ def plan(
         out=None if out is None else Path(out),
     )
     if out is not None:
-        from semai_jax.archive.plan_page import plan_page  # Plotting is slow to import.
-
         page = plan_page(report, Path(pool).name, forecast.chances(descriptions))
         write_page(page, out, force=force)
     return report

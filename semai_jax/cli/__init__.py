@@ -13,6 +13,7 @@ import operator
 import pkgutil
 import sys
 from collections.abc import Sequence
+lazy from importlib.metadata import version
 
 import semai_jax
 from semai_jax import runtime
@@ -24,12 +25,11 @@ from semai_jax.cli._console import (
     set_up_process,
 )
 from semai_jax.errors import naming
+lazy from semai_jax.files import is_stdout
 
 
 class _Version(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
-        from importlib.metadata import version  # It is slow to import.
-
         print("semai", version("semai_jax"))
         parser.exit()
 
@@ -52,8 +52,6 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(args: argparse.Namespace) -> int:
     """A command may set two more defaults: `keep_memory`, and `exit_code` to judge its report."""
-    from semai_jax.files import is_stdout  # `--help` does without its libraries.
-
     options = {name: value for name, value in vars(args).items() if value is not None}
     as_json, exit_code = options.pop("json", False), options.pop("exit_code", lambda report: 0)
     set_up_process(options.pop("threads", None), options.pop("quiet", False))

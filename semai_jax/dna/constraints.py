@@ -41,7 +41,7 @@ class BiologyTally(NamedTuple):
     totals: NDArray[np.float64]
 
     @classmethod
-    def of(cls, strands: Bases) -> "BiologyTally":
+    def of(cls, strands: Bases) -> BiologyTally:
         """Counts [num_strands, length] bases."""
         count, length = strands.shape
         starts = np.flatnonzero(np.diff(strands, axis=1, prepend=0))
@@ -67,7 +67,7 @@ class Biology:
     strands_breaking_a_constraint: float
 
     @classmethod
-    def of(cls, tallies: Sequence[BiologyTally]) -> "Biology":
+    def of(cls, tallies: Sequence[BiologyTally]) -> Biology:
         runs, totals = (np.sum(counts, 0) for counts in zip(*tallies, strict=True))
         shares = runs / runs.sum()
         return cls(

@@ -52,7 +52,7 @@ def over_ranges[Result](work: Callable[[int, int], Result], count: int, step: in
     stops = [min(start + step, count) for start in starts]
     threads = min(len(starts), cores(), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
     if threads <= 1:
-        return list(map(work, starts, stops))
+        return list(map(work, starts, stops, strict=True))
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(work, starts, stops))
 

@@ -34,7 +34,7 @@ class Neighbours(NamedTuple):
     flipped: NDArray[np.bool_]
     closeness: NDArray[np.float64]  # Standard deviations nearer than unrelated sequences are.
 
-    def where(self, kept: NDArray[np.bool_] | Indices) -> "Neighbours":
+    def where(self, kept: NDArray[np.bool_] | Indices) -> Neighbours:
         return Neighbours(
             self.query[kept], self.read[kept], self.flipped[kept], self.closeness[kept]
         )

@@ -34,19 +34,19 @@ class Reads:
     qualities: NDArray[np.uint8] | None = None  # [total] Phred scores, 0 where unknown.
 
     @classmethod
-    def from_texts(cls, texts: Iterable[str | bytes]) -> "Reads":
+    def from_texts(cls, texts: Iterable[str | bytes]) -> Reads:
         lines = [text.encode() if isinstance(text, str) else text for text in texts]
         return cls(from_text(b"".join(lines)), offsets_of([len(line) for line in lines]))
 
     @classmethod
-    def from_dense(cls, reads: ArrayLike) -> "Reads":
+    def from_dense(cls, reads: ArrayLike) -> Reads:
         """From [num_reads, length] bases, padded with 0."""
         dense = np.asarray(reads, np.uint8)
         present = dense != PAD
         return cls(dense[present], offsets_of(present.sum(axis=1)))
 
     @classmethod
-    def concatenate(cls, batches: Iterable["Reads"]) -> "Reads":
+    def concatenate(cls, batches: Iterable[Reads]) -> Reads:
         """Joins batches. Given a generator, it never holds the reads twice."""
         bases, qualities = bytearray(), bytearray()
         lengths = [np.zeros(0, np.int64)]
@@ -65,7 +65,7 @@ class Reads:
         )
 
     @classmethod
-    def joined(cls, *columns: "Reads") -> "Reads":
+    def joined(cls, *columns: Reads) -> Reads:
         """Read i is the i-th reads of all the columns, end to end."""
         order = np.arange(len(columns) * len(columns[0])).reshape(len(columns), -1).T.ravel()
         pieces = cls.concatenate(columns).take(order)
@@ -92,34 +92,34 @@ class Reads:
         bounds = self.offsets.tolist()
         return [letters[bounds[i] : bounds[i + 1]] for i in range(len(self))]
 
-    def take(self, indices: ArrayLike, flipped: NDArray[np.bool_] | None = None) -> "Reads":
+    def take(self, indices: ArrayLike, flipped: NDArray[np.bool_] | None = None) -> Reads:
         """Copies the reads with these indices, in this order, and turns those `flipped`."""
         chosen = np.asarray(indices, np.int64)
         starts, stops = self.offsets[:-1][chosen], self.offsets[1:][chosen]
         return self.cut(starts, stops, np.zeros(len(chosen), bool) if flipped is None else flipped)
 
-    def spans(self, rows: Indices, starts: Indices | int, stops: Indices | int) -> "Reads":
+    def spans(self, rows: Indices, starts: Indices | int, stops: Indices | int) -> Reads:
         """Copies a stretch of each of these reads, counted from the read's own start."""
         origins = self.offsets[rows]
         return self.cut(origins + starts, origins + stops, np.zeros(len(rows), bool))
 
-    def sample(self, count: int) -> "Reads":
+    def sample(self, count: int) -> Reads:
         """The same reads each time, from all over."""
         if len(self) <= count:
             return self
         return self.take(np.random.default_rng(0).choice(len(self), count, replace=False))
 
-    def where(self, kept: NDArray[np.bool_]) -> "Reads":
+    def where(self, kept: NDArray[np.bool_]) -> Reads:
         return self if kept.all() else self.take(np.flatnonzero(kept))
 
-    def other_strand(self) -> "Reads":
+    def other_strand(self) -> Reads:
         return self.take(np.arange(len(self)), np.ones(len(self), bool))
 
-    def both_strands(self) -> "Reads":
+    def both_strands(self) -> Reads:
         """These reads, and then their reverse complements."""
         return Reads.concatenate([self, self.other_strand()])
 
-    def cut(self, starts: Indices, stops: Indices, flipped: NDArray[np.bool_]) -> "Reads":
+    def cut(self, starts: Indices, stops: Indices, flipped: NDArray[np.bool_]) -> Reads:
         """Copies spans of `bases` as new reads, reverse-complementing those that are `flipped`."""
         offsets = offsets_of(stops - starts)
 
@@ -141,19 +141,19 @@ class Clusters:
     offsets: Indices  # [num_clusters + 1]
 
     @classmethod
-    def from_labels(cls, reads: Reads, labels: ArrayLike) -> "Clusters":
+    def from_labels(cls, reads: Reads, labels: ArrayLike) -> Clusters:
         """Cluster c gets the reads labelled c. Reads labelled -1 are left out."""
         labels = np.asarray(labels, np.int64)
         sizes = np.bincount(labels + 1, minlength=1)
         return cls(reads, np.argsort(labels, kind="stable")[sizes[0] :], offsets_of(sizes[1:]))
 
     @classmethod
-    def from_sizes(cls, reads: Reads, sizes: ArrayLike) -> "Clusters":
+    def from_sizes(cls, reads: Reads, sizes: ArrayLike) -> Clusters:
         """For reads that are already in the order of their clusters."""
         return cls(reads, np.arange(len(reads)), offsets_of(sizes))
 
     @classmethod
-    def from_texts(cls, clusters: Sequence[Sequence[str | bytes]]) -> "Clusters":
+    def from_texts(cls, clusters: Sequence[Sequence[str | bytes]]) -> Clusters:
         reads = Reads.from_texts(read for cluster in clusters for read in cluster)
         return cls.from_sizes(reads, [len(cluster) for cluster in clusters])
 
@@ -182,7 +182,7 @@ class Clusters:
     def mean_lengths(self) -> NDArray[np.float64]:
         return np.diff(offsets_of(self.lengths)[self.offsets]) / np.maximum(self.sizes, 1)
 
-    def take(self, indices: ArrayLike) -> "Clusters":
+    def take(self, indices: ArrayLike) -> Clusters:
         """The clusters with these indices, in this order."""
         chosen = np.asarray(indices, np.int64)
         starts = self.offsets[:-1][chosen]

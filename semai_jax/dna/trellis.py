@@ -163,7 +163,7 @@ def _extend(
         others.append((price, gc, sources[base]))
     best, best_gc, source = _cheapest(others)
     longer_gc = [gc + _IS_GC for gc in paths.gc[:-1]]
-    totals = [best, *map(allowed, paths.cost[:-1], longer_gc)]
+    totals = [best, *map(allowed, paths.cost[:-1], longer_gc, strict=True)]
     return _Paths([price + cost for price in totals], [best_gc, *longer_gc]), source
 
 

@@ -7,6 +7,8 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
+lazy from matplotlib.figure import Figure
+
 from semai_jax.experiments.routes import Conditions, NoPoolError, Route, about_picture
 from semai_jax.experiments.scoring import shown
 from semai_jax.experiments.systems import System
@@ -115,8 +117,6 @@ class Sweep:
 
 def draw(comparison: Comparison, path: Path) -> None:
     """Plots PSNR and SSIM, in the format of the path's extension."""
-    from matplotlib.figure import Figure  # It is slow to import.
-
     figure = Figure((10, 3.8), layout="constrained")
     panels = figure.subplots(1, 2)
     along = "rate" if comparison.against == "rate" else "value"

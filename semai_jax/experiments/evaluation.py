@@ -4,7 +4,7 @@ import dataclasses
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote
 
 import numpy as np
@@ -27,9 +27,9 @@ from semai_jax.files import (
 )
 from semai_jax.images.datasets import pictures_to_score, refuse_inside
 from semai_jax.images.io import Picture, Pixels, read_header, read_rgb, to_png
-
-if TYPE_CHECKING:
-    from semai_jax.experiments.comparison import Comparison
+lazy from semai_jax.experiments import comparison
+lazy from semai_jax.experiments.comparison import Comparison
+lazy from semai_jax.experiments.pool_route import DEFAULT_PROFILE
 
 _PLOT_FORMATS = (".png", ".svg", ".pdf")
 
@@ -157,10 +157,7 @@ def _compare(
     extract: bool,
     plot: PathLike | None,
     force: bool,
-) -> "Comparison":
-    from semai_jax.experiments import comparison  # One of the paper's systems does without numba.
-    from semai_jax.experiments.pool_route import DEFAULT_PROFILE
-
+) -> Comparison:
     require_choice("--against", along.against, *comparison.AXES)
     axis = comparison.AXES[along.against]
     values = sorted(set(axis.values if along.values is None else along.values))

@@ -74,7 +74,7 @@ class Audit:
     labels_right: float | None  # The share whose count, and any positions, are as labelled.
 
     @classmethod
-    def of(cls, findings: Sequence[tuple[int, bool | None]]) -> "Audit":
+    def of(cls, findings: Sequence[tuple[int, bool | None]]) -> Audit:
         verdicts = [right for _, right in findings if right is not None]
         counts = collections.Counter(count for count, _ in findings)
         return cls(

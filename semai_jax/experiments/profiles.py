@@ -7,14 +7,13 @@ from typing import Any
 from semai_jax.dna.channel import ErrorMix
 from semai_jax.files import PathLike
 from semai_jax.training.config import Settings
+lazy from semai_jax.pool.simulation.profiles import load_profile
 
 logger = logging.getLogger(__name__)
 
 
 def channel_values(profile: PathLike) -> dict[str, Any]:
     """The channel's settings for a profile's name, or for a file from `semai check --json`."""
-    from semai_jax.pool.simulation.profiles import load_profile  # It brings numba with it.
-
     run = load_profile(profile)
     if run.decay or run.ragged:
         logger.warning("the codec's channel leaves out the broken strands of %s", profile)

@@ -42,7 +42,7 @@ class Conditions:
         names = "error_rate", "dropout", "coverage", "spread"
         return {name: value for name in names if (value := getattr(self, name)) is not None}
 
-    def with_setting(self, name: str, value: Any) -> "Conditions":
+    def with_setting(self, name: str, value: Any) -> Conditions:
         return dataclasses.replace(self, **{name: value})
 
     def applied_to(self, channel: ChannelSettings) -> ChannelSettings:

@@ -11,6 +11,7 @@ from semai_jax.images.io import Mask, Pixels, read_rgb
 from semai_jax.progress import progress_bar
 from semai_jax.semantic.masks import semantic_picture
 from semai_jax.training import hosts
+lazy from semai_jax.codecs.photo import outline
 
 logger = logging.getLogger(__name__)
 
@@ -43,8 +44,6 @@ class Subjects:
 
     def mask(self, path: Path, pixels: Pixels) -> Mask | None:
         """None if the picture has no clear subject."""
-        from semai_jax.codecs.photo import outline  # Work without subjects does without numba.
-
         stored = self._outlines.get(path) or self._outline(path)
         return None if stored == _UNCLEAR else outline.decode(stored[1:], *pixels.shape[:2])
 
@@ -62,6 +61,4 @@ class Subjects:
         except UnavailableError as error:
             way_out = f", or do without it: {self._off_switch}" if self._off_switch else ""
             raise InputError(f"{error}{way_out}") from error
-        from semai_jax.codecs.photo import outline
-
         return _UNCLEAR if mask is None else _CLEAR + outline.encode(mask)

@@ -9,6 +9,7 @@ from semai_jax.errors import UsageError, require
 from semai_jax.experiments.routes import CodecRoute, Route
 from semai_jax.training import checkpoints
 from semai_jax.training.checkpoints import Checkpoint
+lazy from semai_jax.experiments.pool_route import PoolRoute
 
 BASELINES = ("layered", "jpeg")
 
@@ -26,8 +27,6 @@ class System(NamedTuple):
         if isinstance(self.codec, Codec):
             return CodecRoute(self.codec, mode, extract)
         require(mode in (None, "tiles"), f"{self.name} stores pictures at full size, as tiles")
-        from semai_jax.experiments.pool_route import PoolRoute  # It brings numba with it.
-
         return PoolRoute(self.codec, rate, bool(extract))
 
 

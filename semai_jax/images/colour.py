@@ -66,7 +66,7 @@ def make_profile(primaries: Primaries, curve: Curve, grey: bool) -> bytes | None
         else:
             for letter, colorant in zip((b"r", b"g", b"b"), colorants.T, strict=True):
                 tags |= {letter + b"XYZ": _xyz(colorant), letter + b"TRC": tone}
-    except (FloatingPointError, np.linalg.LinAlgError, struct.error):
+    except FloatingPointError, np.linalg.LinAlgError, struct.error:
         return None
     table, body, start = struct.pack(">I", len(tags)), b"", 132 + 12 * len(tags)
     for name, tag in tags.items():

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+lazy from skimage.data import legacy_data_dir  # `data_dir` is a download cache, given pooch.
+
 from semai_jax.cache import digest
 from semai_jax.errors import InputError, UsageError
 from semai_jax.files import PathLike, Paths, as_paths, lies_in, read_text
@@ -27,8 +29,6 @@ class Split(NamedTuple):
 
 
 def sample_pictures() -> list[Path]:
-    from skimage.data import legacy_data_dir  # `data_dir` is a download cache, given pooch.
-
     return [Path(legacy_data_dir, name) for name in _SAMPLES.split()]
 
 

@@ -270,8 +270,8 @@ def _was_deep(image: ImageFile.ImageFile, path: PathLike) -> bool:
 def _to_8_bits(image: Image.Image) -> Image.Image:
     """Scales deep grey values, which Pillow's own conversion would clip."""
     values = np.nan_to_num(np.asarray(image, np.float32))
-    low = min(values.min(), 0)
-    high = max(values.max(), 1 if image.mode == "F" else 65535)
+    low = min(float(values.min()), 0)
+    high = max(float(values.max()), 1 if image.mode == "F" else 65535)
     grey = np.rint((values - low) * (255 / (high - low))).astype(np.uint8)
     if "transparency" in image.info:
         grey = np.dstack([grey, (values != image.info["transparency"]) * np.uint8(255)])

@@ -44,7 +44,7 @@ class Metadata:
     damaged: bool = False  # Whether some of them could not be read.
 
     @classmethod
-    def of(cls, image: Image.Image) -> "Metadata":
+    def of(cls, image: Image.Image) -> Metadata:
         """Of a file that is open and decoded."""
         found = cls()
         for read in (found._read_exif, found._read_text, found._read_xmp, found._read_iptc):

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+lazy from scipy.ndimage import distance_transform_cdt
 
 from semai_jax.images.io import Pixels, resize
 
@@ -21,8 +22,6 @@ def fill_hidden(pixels: Pixels, shown: NDArray[np.bool_]) -> Pixels:
 
 def fade_hidden(pixels: Pixels, shown: NDArray[np.bool_]) -> Pixels:
     """Like `fill_hidden`, but fading into one colour, which costs less still."""
-    from scipy.ndimage import distance_transform_cdt  # Slow to import, and seldom needed.
-
     filled = fill_hidden(pixels, shown)
     if shown.all() or not shown.any():
         return filled

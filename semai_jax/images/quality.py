@@ -50,7 +50,7 @@ def ssim(original: Pixels, copy: Pixels, mask: NDArray[np.bool_] | None = None) 
     return float(total / original.shape[2] / mask.sum())
 
 
-def _similarity(original: Pixels, copy: Pixels) -> NDArray[np.float32]:
+def _similarity(original: Pixels, copy: Pixels) -> NDArray[np.floating]:
     """The SSIM of each window that lies within a tile. The last two axes are the tile's sides.
 
     The blur is a product with a banded matrix, which is several times as fast as SciPy's filter.
@@ -87,8 +87,8 @@ class View:
             soft = ((alpha > 0) & (alpha < 255)).any()  # Otherwise the background hides no error.
             self.shown = [on_background(colour, alpha, level) for level in (0, 255)[: 1 + soft]]
 
-    def psnr(self, copy: "View", mask: Mask | None = None) -> float:
+    def psnr(self, copy: View, mask: Mask | None = None) -> float:
         return min(psnr(*pair, mask) for pair in zip(self.shown, copy.shown, strict=False))
 
-    def ssim(self, copy: "View", mask: Mask | None = None) -> float:
+    def ssim(self, copy: View, mask: Mask | None = None) -> float:
         return min(ssim(*pair, mask) for pair in zip(self.shown, copy.shown, strict=False))

@@ -54,7 +54,7 @@ def _backward(padding: int, saved: tuple[Array, Array], gradient: Array) -> tupl
     to_inputs = _finish(spread, products.turned(kernel))[:, :height, :width]
     tiles = _transform(_evaluation(_SIDE + 1 - size), _whole_tiles(inputs, size), size)
     sums = jnp.einsum("pnf,pnc->pfc", _as_matrices(spread), _as_matrices(tiles))
-    to_kernel = _kernel_transform(size).T @ sums.reshape(_SIDE**2, -1)
+    to_kernel = jnp.matmul(_kernel_transform(size).T, sums.reshape(_SIDE**2, -1))
     return to_inputs, products.turned(to_kernel.reshape(size, size, *sums.shape[1:]))
 
 

@@ -1,5 +1,10 @@
 """Labelled micrographs of DNA origami: composing, generating, scoring and reading them."""
 
-import lazy_loader
+lazy from semai_jax.origami.composer import compose
+lazy from semai_jax.origami.counting import read
+lazy from semai_jax.origami.generation import generate
+lazy from semai_jax.origami.messages.retrieve import retrieve
+lazy from semai_jax.origami.messages.store import store
+lazy from semai_jax.origami.scores import score
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__all__ = ["compose", "generate", "read", "retrieve", "score", "store"]

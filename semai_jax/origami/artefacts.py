@@ -6,6 +6,7 @@ once the picture is scaled to its range, the dots all but vanish.
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+lazy from scipy import ndimage
 
 from semai_jax.files import PathLike
 from semai_jax.images.io import Grey, Mask, full_range, read_grey, read_header
@@ -91,8 +92,6 @@ def _marks(picture: Grey, low: np.floating, high: np.floating) -> Mask:
         seeds |= flat if all_drawn else edges
     if not seeds.any():
         return seeds
-    from scipy import ndimage  # Slow to import, and seldom needed.
-
     return ndimage.binary_propagation(seeds, mask=drawn)
 
 

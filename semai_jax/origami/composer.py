@@ -33,6 +33,8 @@ from semai_jax.origami.micrographs import (
 from semai_jax.origami.patterns import Patterns, dots_in, of_chunk, read_patterns, settings_for
 from semai_jax.origami.placement import half_sides, is_narrow, place
 from semai_jax.origami.procedural import draw_base
+lazy from semai_jax.origami.backgrounds import read_bases
+lazy from semai_jax.origami.mosaics import mosaics
 
 logger = logging.getLogger(__name__)
 
@@ -115,8 +117,6 @@ def compose(
     inputs = [*paths, *masks.values(), *([patterns] if patterns else [])]
     if field is None:
         return folders.write(images, out, force=force, inputs=inputs)
-    from semai_jax.origami.mosaics import mosaics  # Single images do without SciPy.
-
     return folders.write_fields(
         mosaics(images, field, seed), count, out, force=force, inputs=inputs
     )
@@ -202,8 +202,6 @@ def _roomy_bases(
     with_stain: bool,
 ) -> _Stock:
     """The bases whose structure has room for the dots."""
-    from semai_jax.origami.backgrounds import read_bases  # Procedural bases do without SciPy.
-
     bases = read_bases(paths, boxes, masks)
     outlines = np.stack([base.outline for base in bases])
     footprints = outlines if with_stain else np.stack([base.footprint for base in bases])

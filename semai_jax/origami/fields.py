@@ -38,7 +38,7 @@ def blur(pixels: Array, sigma: ArrayLike) -> Array:
 def bands(images: Array) -> list[Array]:
     """Parts of the images that add up to them, from the finest detail to the coarsest."""
     blurred = [images, *(blur(images, sigma) for sigma in _BAND_SIGMAS)]
-    return [*map(jnp.subtract, blurred[:-1], blurred[1:]), blurred[-1]]
+    return [*map(jnp.subtract, blurred[:-1], blurred[1:], strict=True), blurred[-1]]
 
 
 def random_field(key: Array, sigma: ArrayLike, step: int) -> Array:

@@ -116,11 +116,11 @@ class Generator:
         self._draw = quick_jit(self._draw_chunk, static_argnames=("grid", "slots", "narrow"))
 
     @classmethod
-    def load(cls, source: PathLike = SHIPPED) -> "Generator":
+    def load(cls, source: PathLike = SHIPPED) -> Generator:
         return cls.of(checkpoints.load(source, "origami_gan"))
 
     @classmethod
-    def of(cls, checkpoint: checkpoints.Checkpoint) -> "Generator":
+    def of(cls, checkpoint: checkpoints.Checkpoint) -> Generator:
         gan, dots = checkpoint.config["gan"], checkpoint.config["dots"]
         return cls(from_json(GanSettings, gan), from_json(DotSettings, dots), checkpoint.variables)
 

@@ -101,11 +101,11 @@ class Micrographs(NamedTuple):
     bits: Any = None  # [rows, columns], true where a site has a dot.
     classes: Any = None  # The count that a GAN was asked for, which its image may not show.
 
-    def take(self, index: Any) -> "Micrographs":
+    def take(self, index: Any) -> Micrographs:
         return jax.tree.map(lambda array: array[index], self)
 
     @staticmethod
-    def join(parts: list["Micrographs"]) -> "Micrographs":
+    def join(parts: list[Micrographs]) -> Micrographs:
         return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
 
 
@@ -141,7 +141,7 @@ class ImageSet:
         count = min(count, self.count)
         return np.arange(count) * (self.count if self.chunk == 1 else count) // count
 
-    def kept(self, **leave_out: None) -> "ImageSet":
+    def kept(self, **leave_out: None) -> ImageSet:
         """The same set, which keeps each chunk once made, without the fields named."""
         make = functools.cache(lambda number: self.make(number)._replace(**leave_out))
         return dataclasses.replace(self, make=make)

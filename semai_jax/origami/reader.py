@@ -144,7 +144,7 @@ class Reader:
         self._chances = quick_jit(lambda variables, x: _maps(network.bind(variables)(x)))
 
     @classmethod
-    def load(cls, source: PathLike = SHIPPED) -> "Reader":
+    def load(cls, source: PathLike = SHIPPED) -> Reader:
         checkpoint = checkpoints.load(source, "origami_reader")
         return cls(from_json(ReaderSettings, checkpoint.config["reader"]), checkpoint.variables)
 
@@ -176,7 +176,7 @@ class Reader:
             spots = peaks(heights, DOUBTFUL, *others[:1])
             return Found(spots, others[1] > 0 if "outlines" in variables["data"] else None)
 
-        return map(found, pictures, frames, covers)
+        return map(found, pictures, frames, covers, strict=True)
 
 
 def _maps(logits: Logits) -> Array:

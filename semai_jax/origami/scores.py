@@ -35,7 +35,7 @@ class Distance:
     against: int
 
     @classmethod
-    def between(cls, first: Features, second: Features) -> "Distance":
+    def between(cls, first: Features, second: Features) -> Distance:
         return cls(frechet(first, second), *kernel_distance(first, second), len(first), len(second))
 
     def __str__(self) -> str:

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from scipy import ndimage
+lazy from scipy.spatial import KDTree
 
 from semai_jax.origami.lattices import LARGEST_PITCH
 from semai_jax.origami.micrographs import HEIGHT, WIDTH
@@ -27,8 +29,6 @@ def regions(found: Found, shape: tuple[int, ...], on_grids: bool = False) -> lis
     height, width = shape
     if height * width <= HEIGHT * WIDTH and max(shape) <= WIDTH:
         return [Region(np.arange(len(found.spots)), (0, 0, width - 1, height - 1))]
-    from scipy import ndimage  # Slow to import, and crops do without it.
-
     known = np.zeros(shape, bool) if found.structures is None else found.structures
     outlines = known[::_STEP, ::_STEP]
     covered = outlines.copy()
@@ -60,8 +60,6 @@ def outline_of(found: Found, region: Region) -> NDArray[np.complexfloating] | No
     """The pixels, as x + iy, of the outline under most of a region's dots."""
     if found.structures is None or region.is_bare:
         return None
-    from scipy import ndimage
-
     left, top, right, bottom = region.box
     inside = found.structures[top : bottom + 1, left : right + 1]
     labels, _ = ndimage.label(ndimage.binary_fill_holes(inside))
@@ -75,8 +73,6 @@ def outline_of(found: Found, region: Region) -> NDArray[np.complexfloating] | No
 
 def _pitch(dots: NDArray[np.float32]) -> float | None:
     """The usual distance from a dot to the next, unless they lie too far apart to be on grids."""
-    from scipy.spatial import KDTree
-
     distances, _ = KDTree(dots[:, :2]).query(dots[:, :2], 2)
     pitch = float(np.median(distances[:, 1]))
     return pitch if pitch <= LARGEST_PITCH else None

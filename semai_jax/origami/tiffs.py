@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 from PIL import TiffImagePlugin
+lazy import tifffile
 
 from semai_jax.errors import InputError, first_line
 from semai_jax.files import PathLike
@@ -32,8 +33,6 @@ def is_misread(path: PathLike) -> bool:
 
 def read_unusual_tiff(path: PathLike) -> Grey:
     """The first page, stretched to levels from 0 to 1. Its colours, if any, are averaged."""
-    import tifffile  # Slow to import, and seldom needed.
-
     try:
         with tifffile.TiffFile(path) as file:
             page = file.pages.first
@@ -45,7 +44,7 @@ def read_unusual_tiff(path: PathLike) -> Grey:
             if len(file.pages) > 1:
                 logger.warning("%s is a stack, and only its first page is used", path)
             values = page.asarray().astype(np.float64, copy=False)
-    except (tifffile.TiffFileError, IndexError):
+    except tifffile.TiffFileError, IndexError:
         raise NotAPictureError(path) from None
     except (ValueError, RuntimeError) as error:
         raise InputError(f"{path} is a damaged picture: {first_line(error)}") from None

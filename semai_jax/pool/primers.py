@@ -62,10 +62,10 @@ class Primers:
         """The forward and the reverse primer that a laboratory orders, each from 5' to 3'."""
         return self.left, on_other_strand(self.right)
 
-    def turned(self) -> "Primers":
+    def turned(self) -> Primers:
         return Primers(*self.other_strand, may_mirror=self.may_mirror)
 
-    def readings(self) -> list["Primers"]:
+    def readings(self) -> list[Primers]:
         """The pairs that someone may mean by this: as written, as ordered for PCR, or exchanged."""
         pairs = [
             (self.left, self.right),

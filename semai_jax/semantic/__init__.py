@@ -1,5 +1,6 @@
 """A picture's subject: SAM's segments, and the attention network that chooses among them."""
 
-import lazy_loader
+lazy from semai_jax.semantic.finder import SubjectFinder
+lazy from semai_jax.semantic.masks import read_mask, semantic_picture
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__all__ = ["SubjectFinder", "read_mask", "semantic_picture"]

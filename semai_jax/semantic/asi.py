@@ -44,7 +44,7 @@ class Channels(NamedTuple):
     scores: Any  # [segments, 2]
 
     @classmethod
-    def of(cls, segments: Segments, count: int) -> "Channels":
+    def of(cls, segments: Segments, count: int) -> Channels:
         missing = (0, max(0, count - len(segments.logits)))
         logits = np.pad(segments.logits[:count], (missing, (0, 0), (0, 0)), constant_values=-127)
         return cls(segments.embedding, logits, np.pad(segments.scores[:count], (missing, (0, 0))))

@@ -57,7 +57,7 @@ class SubjectFinder:
         sam: PathLike | None = None,
         size: int | None = None,
         grid: int | None = None,
-    ) -> "SubjectFinder":
+    ) -> SubjectFinder:
         """Opens a trained ASI. The SAM settings not given are those that it was trained with.
 
         Args:

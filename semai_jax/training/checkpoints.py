@@ -202,7 +202,7 @@ def _on_disk(checkpoint: epath.Path) -> Iterator[Path]:
 def _reading(checkpoint: epath.Path) -> Iterator[None]:
     try:
         yield
-    except (InputError, MemoryError, PermissionError):
+    except InputError, MemoryError, PermissionError:
         raise
     except Exception as error:  # Orbax and TensorStore raise many kinds, plain Exception included.
         raise DamagedError(

@@ -10,7 +10,6 @@ import shutil
 from pathlib import Path
 
 import numpy as np
-import PIL
 import pytest
 from PIL import Image
 
@@ -88,7 +87,5 @@ def test_a_released_run_restores_and_resumes(
     shutil.copytree(GOLDEN / name, "run")
     losses = two_more_steps("run")
     assert np.isfinite(losses).all()
-    # The restorer's data comes from the AV1 encoder in Pillow, and its losses from Pillow 13's.
-    if name != "restorer" or PIL.__version__.startswith("13."):
-        tolerance = 0.1 if name == "restorer" else 2e-3
-        assert losses == pytest.approx(expected["losses"], rel=tolerance)
+    tolerance = 0.1 if name == "restorer" else 2e-3  # Its data comes from Pillow's AV1 encoder.
+    assert losses == pytest.approx(expected["losses"], rel=tolerance)

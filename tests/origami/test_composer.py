@@ -46,7 +46,7 @@ def test_scikit_images_blob_detector_finds_the_labelled_dots(procedural):
 
 def test_our_blob_detector_is_right_on_composed_images(procedural):
     found = [detect_blobs(pixels, DotSettings()) for pixels in procedural.pixels]
-    assert np.mean(list(map(same_dots, found, procedural.dots))) > 0.98
+    assert np.mean(list(map(same_dots, found, procedural.dots, strict=True))) > 0.98
     assert not same_dots(found[9] + 3, procedural.dots[9])
     assert not same_dots(found[9][1:], procedural.dots[9])
 

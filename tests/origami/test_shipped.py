@@ -24,7 +24,7 @@ def test_the_generators_labels_are_right_and_its_images_differ():
     images = Generator.load().images(320, seed=1).head(320)
     assert images.counts.tolist() == list(range(1, 11)) * 32
     found = [detect_blobs(pixels, DotSettings()) for pixels in images.pixels]
-    assert np.mean(list(map(same_dots, found, images.dots))) >= 0.98
+    assert np.mean(list(map(same_dots, found, images.dots, strict=True))) >= 0.98
     assert len({footprint.tobytes() for footprint in images.footprints}) == 320
     assert images.pixels.mean((1, 2)).std() > 5
 

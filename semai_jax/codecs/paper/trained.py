@@ -22,6 +22,7 @@ from semai_jax.images.tiles import from_tiles, in_batches, tile_grid, to_tiles
 from semai_jax.training import checkpoints
 from semai_jax.training.config import from_json
 from semai_jax.training.task import Variables
+lazy from semai_jax.dna.consensus import dense_consensus
 
 NETWORKS: dict[str, type[SemAI | VaeuQc]] = {"semai": SemAI, "djscc": SemAI, "vaeu_qc": VaeuQc}
 
@@ -54,12 +55,12 @@ class Codec:
         self._read = jax.jit(self._read_tiles, static_argnames="channel")
 
     @classmethod
-    def load(cls, source: PathLike) -> "Codec":
+    def load(cls, source: PathLike) -> Codec:
         """From a work directory or a checkpoint."""
         return cls.of(checkpoints.load(source), source)
 
     @classmethod
-    def of(cls, checkpoint: checkpoints.Checkpoint, source: PathLike) -> "Codec":
+    def of(cls, checkpoint: checkpoints.Checkpoint, source: PathLike) -> Codec:
         config = checkpoint.config
         if config["model"] not in NETWORKS:
             raise InputError(f"{source} holds a {config['model']} model, not a DNA codec")
@@ -129,8 +130,6 @@ class Codec:
         reads = in_batches(read, _batch(strands), np.arange(len(strands)), strands)
         if not consensus:
             return reads
-        from semai_jax.dna.consensus import dense_consensus  # Only this choice needs numba.
-
         clusters = reads.reshape(-1, *reads.shape[2:])
         agreed, was_read = np.zeros_like(strands), clusters.any((1, 2))
         if was_read.any():

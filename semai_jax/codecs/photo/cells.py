@@ -47,7 +47,8 @@ def _evidence(coefficients: Any, coarseness: Any) -> Any:
     before = xp.pad(means, [(0, 0), (1, 0), (1, 0), (0, 0)], mode="edge")
     steps = [(means - before[:, :-1, 1:]) / 2, (means - before[:, 1:, :-1]) / 2]
     detail = xp.concatenate([coefficients[..., 3:], *steps], -1) / 2 ** (4 * coarseness - 3)
-    detail *= np.tile(np.float32([1, 2, 2]), detail.shape[-1] // 3)  # Colour is fainter than luma.
+    gains = np.array([1, 2, 2], np.float32)  # Colour is fainter than luma.
+    detail *= np.tile(gains, detail.shape[-1] // 3)
     squashed = detail / (2 * xp.sqrt(detail**2 + 16))
     return xp.concatenate([means / 300, detail / 40, squashed], -1)
 

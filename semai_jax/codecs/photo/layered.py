@@ -76,7 +76,7 @@ def to_bytes[Record: (Facts, Preview, Detail)](record: Record) -> bytes:
 def from_bytes[Record: (Facts, Preview, Detail)](kind: type[Record], data: bytes) -> Record:
     try:
         record = kind(*msgpack.unpackb(data))
-    except (TypeError, ValueError, msgpack.UnpackException):
+    except TypeError, ValueError, msgpack.UnpackException:
         raise UnknownFormError from None
     if [type(field) for field in record] != list(get_type_hints(kind).values()):
         raise UnknownFormError

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import tensorstore
 
 from semai_jax.codecs.photo.av1 import LEVELS
 from semai_jax.codecs.photo.cells import BRANCH_SHARE, CELL, COEFFICIENTS, GRID, change_by
@@ -134,8 +135,6 @@ def shipped() -> tuple[Restorer, bytes]:
 
 def _read_arrays(item: Path) -> dict[str, Any]:
     """An item of a shipped checkpoint, by the library under orbax, which itself imports JAX."""
-    import tensorstore
-
     stored = {"driver": "ocdbt", "base": {"driver": "file", "path": f"{item}/"}}
     tree: dict[str, Any] = {}
     for leaf in json.loads((item / "_METADATA").read_bytes())["tree_metadata"].values():

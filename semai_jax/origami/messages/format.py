@@ -79,7 +79,7 @@ class Frame(NamedTuple):
     framed: bytes
 
     @classmethod
-    def around(cls, content: bytes, layout: Layout, version: int = VERSION) -> "Frame":
+    def around(cls, content: bytes, layout: Layout, version: int = VERSION) -> Frame:
         checked = (bytes([version]) + content + _END).ljust(layout.frame_bytes - CHECK_BYTES, b"\0")
         return cls(checked + _check(checked))
 

@@ -13,6 +13,7 @@ from semai_jax.origami.messages import format
 from semai_jax.origami.messages.decoding import Message, decode
 from semai_jax.origami.messages.orientations import Grid, as_grid
 from semai_jax.origami.messages.tables import Sites, read_table, refuse_too_many
+lazy from semai_jax.origami.counting import read_sites
 
 _log = logging.getLogger(__name__)
 
@@ -85,8 +86,6 @@ def retrieve(
     refuse_overwrite(out, force=force, inputs=[*tables, *pictures])
     sites = _from_tables(tables, grid)
     if pictures:
-        from semai_jax.origami.counting import read_sites  # Tables do without JAX.
-
         sites = np.concatenate([sites, read_sites(pictures, grid, weights=weights, radius=radius)])
     messages, rates, _ = decode(sites)
     wanted = [one for one in messages if only is None or _id(one) == only.strip().lower()]

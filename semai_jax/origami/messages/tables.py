@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from semai_jax.errors import InputError
 from semai_jax.files import PathLike, as_paths
 from semai_jax.origami.messages.orientations import Grid
+lazy from semai_jax.pool.reads.sources import name_of, text_lines
 
 _log = logging.getLogger(__name__)
 
@@ -64,8 +65,6 @@ def read_table(path: PathLike, grid: Grid | None = None, *, skip_bad: bool = Fal
       skip_bad: pass over misspelt rows with a notice.
     """
     # Those modules load numba, which a command that reads no table should not wait for.
-    from semai_jax.pool.reads.sources import name_of, text_lines
-
     (file,) = as_paths(path)
     name = name_of(file)
     lines = _decoded(name, itertools.chain.from_iterable(text_lines(file)))
@@ -229,7 +228,7 @@ def _from_report(name: str, text: str, grid: Grid | None) -> Sites:
     try:
         json.loads(text, object_hook=collect)
         sites = np.array(found, np.float32)
-    except (ValueError, TypeError, RecursionError):
+    except ValueError, TypeError, RecursionError:
         sites = np.zeros(0, np.float32)
     if sites.ndim != 3 or not ((sites >= 0) & (sites <= 1)).all():
         raise InputError(f"{name} has no sites; it should be the JSON of `origami read --grid`")

@@ -30,7 +30,7 @@ class Design:
     group_of: Indices  # Which pair each oligo has, or -1.
 
     @classmethod
-    def of(cls, oligos: Reads, *, bare: bool = False) -> "Design":
+    def of(cls, oligos: Reads, *, bare: bool = False) -> Design:
         """Finds the primers, unless the oligos are known to be `bare`."""
         hashes, lengths = np.zeros(len(oligos), np.uint64), oligos.lengths
         _hash(oligos.bases, oligos.offsets, hashes)
@@ -65,7 +65,7 @@ class Order(NamedTuple):
     primers: Sequence[Primers | None]
 
     @classmethod
-    def whole(cls, design: Design, names: Sequence[str]) -> "Order":
+    def whole(cls, design: Design, names: Sequence[str]) -> Order:
         return cls(design.original, names, design.group_of, design.primers)
 
 

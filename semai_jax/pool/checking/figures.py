@@ -67,7 +67,7 @@ class Lines(NamedTuple):
     is_first: NDArray[np.bool_]  # Of those.
 
     @classmethod
-    def of(cls, order: Order, copies: Indices) -> "Lines":
+    def of(cls, order: Order, copies: Indices) -> Lines:
         known = order.rows >= 0
         numbers = np.arange(len(known))
         _, firsts, kinds, repeats = np.unique(
@@ -75,7 +75,7 @@ class Lines(NamedTuple):
         )
         return cls(numbers, copies[order.rows] * known, repeats[kinds], firsts[kinds] == numbers)
 
-    def where(self, kept: NDArray[np.bool_]) -> "Lines":
+    def where(self, kept: NDArray[np.bool_]) -> Lines:
         return Lines(self.numbers[kept], self.counts[kept], self.repeats[kept], self.is_first[kept])
 
     @property
@@ -142,9 +142,9 @@ def against_gc(design: Design, order: Order, lines: Lines) -> Trend | None:
     gc = design.gc[order.rows[lines.numbers]]
     steps = np.floor(50 * gc + 1e-9).astype(int)
     bins, held, number = np.zeros(51, int), 0, 0
-    sizes = np.bincount(steps, minlength=51)
+    sizes = np.bincount(steps, minlength=51).tolist()
     for step, size in enumerate(sizes):
-        if min(held, sizes[step:].sum()) >= _FEWEST_IN_BIN:
+        if min(held, sum(sizes[step:])) >= _FEWEST_IN_BIN:
             held, number = 0, number + 1
         bins[step], held = number, held + size
     return _trend(gc, bins[steps], lines)

@@ -30,7 +30,7 @@ class Traced(NamedTuple):
     shifts: Indices  # About where in the oligo the read starts.
 
     @classmethod
-    def inexact(cls, rows: Indices) -> "Traced":
+    def inexact(cls, rows: Indices) -> Traced:
         return cls(rows, np.zeros(len(rows), bool), np.zeros(len(rows), np.int64))
 
 

@@ -68,7 +68,7 @@ def cause_of_failure(evidence: Evidence) -> Cause:
         return _broken(own, "too few of the pieces overlap to give a pool's description")
     may_not_meet = has_primers and (evidence.mates or not is_whole)
     cause = _unread_middle(found, evidence) if may_not_meet else None
-    return cause or _too_few(own, has_primers, evidence.has_head)
+    return cause or _too_few(own, bool(has_primers), evidence.has_head)
 
 
 def _without_read_through(reads: Reads) -> Reads:

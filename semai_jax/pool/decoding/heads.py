@@ -144,7 +144,7 @@ class HeadFinder:
                 self._opened.add(name)
                 yield Head(name, data.tobytes(), points)
 
-    def take_in(self, other: "HeadFinder") -> None:
+    def take_in(self, other: HeadFinder) -> None:
         self._opened |= other._opened
         self._guesses |= other._guesses
         for name, inserts in other._inserts.items():

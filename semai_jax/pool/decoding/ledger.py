@@ -43,7 +43,7 @@ class Shared:
 
 
 class Ledger:
-    def __init__(self, trunk: "Ledger | None" = None) -> None:
+    def __init__(self, trunk: Ledger | None = None) -> None:
         """With a `trunk`, it is a branch, for some of the run's reads. No pool is opened twice."""
         self.shared: Shared = trunk.shared if trunk else Shared()
         self.is_branch = trunk is not None
@@ -57,13 +57,13 @@ class Ledger:
         opened = {pool_name(pool.identity) for pool in self.pools}
         return [pool for pool in self._refused if pool.pool not in opened]
 
-    def take_in(self, branch: "Ledger") -> None:
+    def take_in(self, branch: Ledger) -> None:
         self.pools += [pool for pool in branch.pools if pool not in self.pools]
         self._refused += [pool for pool in branch.refused if pool not in self._refused]
         self.heads.take_in(branch.heads)
         self._open_heads()
 
-    def put_out(self, branch: "Ledger", kept: Sequence["Ledger"]) -> None:
+    def put_out(self, branch: Ledger, kept: Sequence[Ledger]) -> None:
         """Forgets a branch's pools, unless one of the `kept` branches has them too."""
         named = set(branch.identities)
         named -= {pool.identity for ledger in kept for pool in ledger.pools}

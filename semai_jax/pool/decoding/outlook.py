@@ -74,7 +74,7 @@ def would_more_help(
 def _weigh(counts: Indices, written: int, enough: int) -> tuple[Reals, Reals]:
     """Each likely explanation's probability, and the share of unread oligos in its reach."""
     # Reads per oligo are binned, finely where they are few.
-    tops = np.unique(np.rint(np.geomspace(1, max(counts.max(), 2), 24)))
+    tops = np.unique(np.rint(np.geomspace(1, counts.max(initial=2), 24)))
     observed = np.bincount(np.searchsorted(tops, counts), minlength=len(tops))
     logs = np.log(counts.mean()) + np.arange(-14, 7, 0.04)
     rates = np.exp(logs)[:, None]

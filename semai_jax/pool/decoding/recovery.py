@@ -63,7 +63,7 @@ class _Solution(NamedTuple):
     inserts: Bases  # Theirs.
 
     @classmethod
-    def of(cls, block: Block, values: Words, read: Indices) -> "_Solution":
+    def of(cls, block: Block, values: Words, read: Indices) -> _Solution:
         unread = np.delete(np.arange(len(values)), read)
         return cls(
             values[: block.stream.needed].copy(), unread, block.inserts(values[unread], unread)

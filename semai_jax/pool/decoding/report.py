@@ -15,6 +15,7 @@ from semai_jax.pool.decoding.likeness import SAMPLE, likeness
 from semai_jax.pool.decoding.recovery import Recovery, Sampled
 from semai_jax.pool.format.description import pool_name
 from semai_jax.pool.simulation.profiles import reads_per_oligo
+lazy from semai_jax.pool.decoding import outlook
 
 MOSTLY_PARTIAL = 0.25  # With more of the reads partial, their counts say little of the oligos.
 TOO_NOISY = 0.32  # More reads of an oligo no longer make up for this many errors.
@@ -146,8 +147,6 @@ def _compared(insert: Bases, sampled: Sampled) -> tuple[str, str]:
 def _would_more_help(
     recovery: Recovery, ledger: Ledger, undecoded: Reads, enough: int
 ) -> bool | None:
-    from semai_jax.pool.decoding import outlook  # SciPy's functions are slow to import.
-
     streams = []
     for states in recovery.streams:
         found = [int(np.count_nonzero(recovery.trust[state.slots])) for state in states]

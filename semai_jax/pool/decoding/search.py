@@ -116,7 +116,7 @@ class Search:
             self._take_loose(last=True)
         self._rest()
 
-    def take_in(self, others: Sequence["Search"]) -> None:
+    def take_in(self, others: Sequence[Search]) -> None:
         """Takes over what they have found, and the reads that they could not explain."""
         self._guests += others
         for other in others:
@@ -124,7 +124,7 @@ class Search:
         if others and len(self._strays) > FAIR_SHARE * self.reads:
             self._absorb_strays()
 
-    def put_out(self, other: "Search") -> None:
+    def put_out(self, other: Search) -> None:
         """Forgets the pools and the reads of another search."""
         self._guests = [guest for guest in self._guests if guest is not other]
         self._reads_put_out += other.reads_with_primers

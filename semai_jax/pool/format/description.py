@@ -77,7 +77,7 @@ class Label(NamedTuple):
         )
 
     @classmethod
-    def parse(cls, extension: bytes) -> "Label":
+    def parse(cls, extension: bytes) -> Label:
         cursor, texts = _Cursor(extension), {}
         with contextlib.suppress(InputError):  # No label is worth the pool's files.
             while cursor.tell() < len(extension):
@@ -130,7 +130,7 @@ class Description:
         return b"".join(fields)
 
     @classmethod
-    def parse(cls, head: bytes, length: int, needed: int) -> tuple["Description", int]:
+    def parse(cls, head: bytes, length: int, needed: int) -> tuple[Description, int]:
         """Reads a head of `needed` symbols. Also says where the head's own parts start."""
         cursor = _Cursor(head)
         version, salt, tag_bits = cursor.take(3)

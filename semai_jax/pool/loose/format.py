@@ -38,7 +38,7 @@ class Roster(NamedTuple):
         return _FIELDS.pack(FORM, self.address_length, self.lead - A, *self[2:])
 
     @classmethod
-    def parse(cls, settings: bytes) -> tuple["Roster", bytes]:
+    def parse(cls, settings: bytes) -> tuple[Roster, bytes]:
         """Also returns the rest of the settings."""
         if len(settings) < _FIELDS.size or settings[0] != FORM:
             raise UnknownFormError

@@ -36,7 +36,7 @@ class Losses:
     deviation: Reals  # How far the share may be off, as the trial was small.
 
     @classmethod
-    def from_outcomes(cls, outcomes: Sequence[Outcome], profile: Profile) -> "Losses":
+    def from_outcomes(cls, outcomes: Sequence[Outcome], profile: Profile) -> Losses:
         depths, tried, recovered = np.array([Outcome(0, 1, 0), *outcomes]).T
         failed = 1 - recovered / tried
         if profile.decay:

@@ -29,6 +29,7 @@ from semai_jax.pool.simulation.profiles import PROFILES, Profile, reads_per_olig
 from semai_jax.pool.trim import trim
 from semai_jax.pool.writing.encode import Pool, encode
 from semai_jax.pool.writing.plan import Entry, Layout, Part
+lazy from semai_jax.pool.simulation import sequencer
 
 # The trials that `inspect` needs most often, so that it does not wait for the decoder to compile.
 # scripts/run_trials.py writes them, and a test holds them to today's decoder.
@@ -152,8 +153,6 @@ def _reads(oligos: Reads, depth: int, profile: Profile, rng: np.random.Generator
     owners = np.repeat(np.arange(len(oligos)), depth)
     if not profile.molecules:
         return [plain_reads(oligos.take(owners), profile, rng)]
-    from semai_jax.pool.simulation import sequencer  # It imports JAX.
-
     run = profile.overridden(coverage=depth)
     if profile.decay:
         library = prepare(oligos, sequencer.draw_copies(len(oligos), run, rng), run, rng)

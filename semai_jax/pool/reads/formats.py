@@ -20,6 +20,7 @@ from semai_jax.pool.reads.sequences import (
 from semai_jax.pool.reads.tables import table_records
 from semai_jax.pool.reads.text import CutOff, NotReadsError, as_utf8, opening, plain_lines, unzipped
 from semai_jax.pool.reads.zipped import ZIP, zipped_text
+lazy from semai_jax.pool.reads.alignments import alignment_records
 
 START_BYTES = 1 << 16  # Enough to tell a format by.
 
@@ -69,8 +70,6 @@ def parse_file(name: str, start: bytes, file: IO[bytes], size: int) -> Iterator[
 
 
 def _parse_alignments(name: str, start: bytes, file: IO[bytes], size: int) -> Iterator[Parsed]:
-    from semai_jax.pool.reads.alignments import alignment_records
-
     # pysam reads from the file's descriptor, and a pipe cannot be given back its start.
     if file.seekable():
         os.lseek(file.fileno(), 0, os.SEEK_SET)  # `seek` may only move within its buffer.

@@ -116,7 +116,7 @@ class _Shelves:
         self._file: IO[bytes] | None = None
         self._places: list[list[int]] = [[] for _ in range(_SHELVES)]
 
-    def __enter__(self) -> "_Shelves":
+    def __enter__(self) -> _Shelves:
         return self
 
     def __exit__(self, *_: object) -> None:

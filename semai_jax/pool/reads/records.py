@@ -38,18 +38,18 @@ class Records:
     marks: Marks  # [num_reads]
 
     @classmethod
-    def unnamed(cls, reads: Reads) -> "Records":
+    def unnamed(cls, reads: Reads) -> Records:
         return cls(reads, np.zeros(len(reads), np.uint64), np.zeros(len(reads), np.uint8))
 
     @classmethod
-    def named(cls, reads: Reads, text: Text, starts: Indices) -> "Records":
+    def named(cls, reads: Reads, text: Text, starts: Indices) -> Records:
         """For names that run from `starts` in `text` to the ends of those lines."""
         records = cls.unnamed(reads)
         _parse_names(text, starts, records.keys, records.marks)
         return records
 
     @classmethod
-    def concatenate(cls, batches: Sequence["Records"]) -> "Records":
+    def concatenate(cls, batches: Sequence[Records]) -> Records:
         batches = [batch for batch in batches if batch] or [cls.unnamed(Reads.from_texts([]))]
         if len(batches) == 1:
             return batches[0]
@@ -62,7 +62,7 @@ class Records:
     def __len__(self) -> int:
         return len(self.keys)
 
-    def __getitem__(self, part: slice) -> "Records":
+    def __getitem__(self, part: slice) -> Records:
         """Consecutive records, which share their memory with these."""
         start, stop, _ = part.indices(len(self))
         offsets, qualities = self.reads.offsets[start : stop + 1], self.reads.qualities
@@ -74,10 +74,10 @@ class Records:
         )
         return Records(reads, self.keys[part], self.marks[part])
 
-    def take(self, indices: Indices) -> "Records":
+    def take(self, indices: Indices) -> Records:
         return Records(self.reads.take(indices), self.keys[indices], self.marks[indices])
 
-    def with_suffixes(self, *, as_marks: bool) -> "Records":
+    def with_suffixes(self, *, as_marks: bool) -> Records:
         """Settles whether the names' suffixes number the mates, or belong to the names."""
         suffixed = self.marks > SUFFIX
         if as_marks:

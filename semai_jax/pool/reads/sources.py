@@ -91,7 +91,7 @@ class Source:
         self.accession: bytes | None = None  # Of the run, if the reads are from a public archive.
         self.twins: list[Source] = []  # Files that start with the same reads.
         self._cut_off = False
-        self._rest: Generator[Parsed, None, None] | None = self._parse(size, copy)
+        self._rest: Generator[Parsed] | None = self._parse(size, copy)
         self._first: list[Parsed] = []
         good = bad = 0
         for parsed in self._rest:
@@ -150,7 +150,7 @@ class Source:
         if self._cut_off:
             _log.warning(_CUT_OFF, self.name)
 
-    def _parse(self, size: int, copy: IO[bytes] | None) -> Generator[Parsed, None, None]:
+    def _parse(self, size: int, copy: IO[bytes] | None) -> Generator[Parsed]:
         with copy or self.path.open("rb") as file:
             start = file.read(START_BYTES)
             if accession := _ACCESSION.match(opening(start, 64)):

@@ -7,6 +7,8 @@ import zlib
 from collections.abc import Iterator
 from typing import IO
 
+lazy import openpyxl
+
 from semai_jax.errors import first_line
 from semai_jax.pool.reads.text import NotReadsError, check_inflation
 
@@ -43,8 +45,6 @@ def _is_content(member: zipfile.ZipInfo) -> bool:
 
 def _sheets(name: str, file: IO[bytes], size: int) -> Iterator[bytes]:
     """Every sheet's rows, with tabs between their cells."""
-    import openpyxl  # It is slow to import.
-
     text = bytearray()
     try:
         with warnings.catch_warnings(action="ignore"):  # They are about styles.

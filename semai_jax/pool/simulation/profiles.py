@@ -71,7 +71,7 @@ class Profile:
         """The substitutions, insertions and deletions of a base."""
         return tuple(self.error_rate * share / sum(self.mix) for share in self.mix)
 
-    def overridden(self, **figures: float | None) -> "Profile":
+    def overridden(self, **figures: float | None) -> Profile:
         """With those of the figures that are not None."""
         given: dict[str, Any] = {key: value for key, value in figures.items() if value is not None}
         return dataclasses.replace(self, **given)

@@ -35,7 +35,7 @@ def write_reads(batches: Iterable[tuple[Reads, ...]], paths: list[Path], phred: 
         files = [stack.enter_context(create(path)) for path in paths]
         for mates in batches:
             comments = [" 1:N:0:1", " 2:N:0:1"] if len(mates) == 2 else [""]
-            sides = list(map(records, mates, comments))
+            sides = list(map(records, mates, comments, strict=True))
             if len(files) < len(sides):
                 sides = [list(itertools.chain.from_iterable(zip(*sides, strict=True)))]
             for file, side in zip(files, sides, strict=True):

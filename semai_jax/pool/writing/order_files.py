@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+lazy import openpyxl
 
 from semai_jax.errors import InputError, UsageError, require
 from semai_jax.files import PathLike, create, format_suffix
@@ -161,8 +162,6 @@ def _write_zipped(lines: Iterable[str], name: str, path: Path) -> None:
 
 
 def _write_workbook(rows: Iterable[tuple[str, ...]], path: Path) -> None:
-    import openpyxl  # It is slow to import.
-
     workbook = openpyxl.Workbook(write_only=True)
     sheet = workbook.create_sheet("Sheet1")
     for row in rows:

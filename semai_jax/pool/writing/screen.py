@@ -80,7 +80,7 @@ def passes(inserts: Bases, primers: Primers) -> NDArray[np.bool_]:
     for primer in (primers.left, primers.right, *primers.other_strand):
         good &= primer_distance(inserts, primer) > primer_clearance(primer)
     if pair_number(primers):  # Such a pool may share its tube with those of all the other pairs.
-        lefts, rights = (np.tile(primer, (good.sum(), 1)) for primer in (left, right))
+        lefts, rights = (np.tile(primer, (int(good.sum()), 1)) for primer in (left, right))
         good[good] = ~could_misprime(np.hstack([lefts, inserts[good], rights]), primers)
     return good
 

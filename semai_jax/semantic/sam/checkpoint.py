@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import safetensors
 from flax import traverse_util
 from jax.typing import DTypeLike
+lazy from transformers import SamConfig
 
 from semai_jax import hub
 from semai_jax.errors import InputError
@@ -63,6 +64,4 @@ def _read_config(model: str) -> Any:
         raise InputError(f"{model} is not SAM (its model type is {kind}); {_ADVICE}")
     # transformers takes seconds to import, and warns that torch is missing, which we do not need.
     logging.getLogger("transformers").addFilter(lambda record: "PyTorch" not in str(record.msg))
-    from transformers import SamConfig
-
     return SamConfig.from_dict(fields)

@@ -96,7 +96,7 @@ def test_every_oligo_keeps_the_constraints(length, primers, byte):
     for primer in (primers.left, primers.right, *primers.other_strand):
         assert screen.primer_distance(inserts, primer).min() > screen.primer_clearance(primer)
     texts = Reads.from_dense(inserts).texts()
-    assert min(map(Levenshtein.normalized_distance, texts, texts[1:])) > 0.3
+    assert min(map(Levenshtein.normalized_distance, texts, texts[1:], strict=False)) > 0.3
 
 
 @pytest.mark.parametrize("primer", [DEFAULT.left, DEFAULT.left * 3])

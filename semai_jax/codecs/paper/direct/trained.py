@@ -108,7 +108,7 @@ class DirectCodec:
             pixels[_in_pixels(place)][own] = decoded[own].clip(0, 255).round()
         return pixels * _each_pixel(inside)
 
-    def _errors_by_depth(self, values: Floats, slots: Slots, target: "_Target") -> Floats:
+    def _errors_by_depth(self, values: Floats, slots: Slots, target: _Target) -> Floats:
         """[depths, rows, columns] each cell's squared error, were all cells given that depth."""
         symbols = nearest_level(values)
 
@@ -122,7 +122,7 @@ class DirectCodec:
         return np.stack([errors(depth) for depth in allocation.DEPTHS])
 
     def _polish(
-        self, values: Floats, written: Floats, target: "_Target", window: Window, steps: int
+        self, values: Floats, written: Floats, target: _Target, window: Window, steps: int
     ) -> None:
         """Moves a window's values down the decoder's gradient, as they harden into symbols.
 
@@ -159,14 +159,14 @@ class _Target(NamedTuple):
     inside: NDArray[np.bool_]  # [rows, columns] the cells of the tiles that are kept.
 
     @classmethod
-    def of(cls, pixels: Pixels, slots: Slots) -> "_Target":
+    def of(cls, pixels: Pixels, slots: Slots) -> _Target:
         padding = [(0, -side % TILE) for side in pixels.shape[:2]] + [(0, 0)]
         real = np.pad(np.ones((*pixels.shape[:2], 1), bool), padding)
         return cls(
             np.pad(pixels, padding, mode="edge"), real & _each_pixel(slots.inside), slots.inside
         )
 
-    def within(self, cells: tuple[slice, ...]) -> "_Target":
+    def within(self, cells: tuple[slice, ...]) -> _Target:
         pixels = _in_pixels(cells)
         return _Target(self.pixels[pixels], self.counted[pixels], self.inside[cells])
 
