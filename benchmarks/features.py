@@ -7,21 +7,23 @@ caches, apart from the hub's downloads. What is cached by content is forgotten b
 """
 
 import argparse
-import gzip
-import io
+import itertools
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from pathlib import Path
 from typing import NamedTuple
 
+import feature_baselines as others
 import numpy as np
 from PIL import Image
 
 import semai_jax
+from semai_jax import runtime
 from semai_jax.images.datasets import list_pictures
 
 IN_PYTHON = """
@@ -40,99 +42,65 @@ for _ in range(int(sys.argv[2])):
     began = time.perf_counter()
 """
 FORGOTTEN = ["out", "cache/segments", "cache/outlines", "cache/inception"]
+PICTURES, FILES = {"small": "0.4 MP", "large": "4.7 MP"}, {"small": "30 kB", "large": "3 MB"}
+GROUPS, MESSAGES = (3, 48), {40: 2, 400: 10}  # A message's bytes, and its fields of 100 tiles.
 
 
 class Case(NamedTuple):
     size: str
-    command: str
+    command: list[str]
     call: str
-    baseline: object  # A function of no arguments.
+    baseline: object  # A function of no arguments, or None.
 
 
-def pixels_of(folder):
-    return [np.asarray(Image.open(path)) for path in list_pictures(folder)]
+def case(size, name, given=None, baseline=None, **options):
+    """The command and the call that do the same, since their options have the same names."""
+    inputs = [given] if isinstance(given, str) else given or []
+    flags = [f"--{key}" + ("" if value is True else f"={value}") for key, value in options.items()]
+    call = f"semai_jax.{name}(*{[given] if given else []}, **{options})"
+    return Case(size, ["semai", *name.split("."), *inputs, *flags], call, baseline)
 
 
-def avif(path, decode):
-    def encode():
-        Image.open(path).save(file := io.BytesIO(), "AVIF", quality=40, speed=3)
-        return file
-
-    if not decode:
-        return encode
-    Image.open(path).save(file := io.BytesIO(), "AVIF", quality=40, speed=9)
-    return lambda: Image.open(file).save(io.BytesIO(), "PNG", compress_level=3)
-
-
-def gzipped(path):
-    return lambda: gzip.compress(Path(path).read_bytes(), 1)
+def training(steps):
+    flags = f"--config.train.steps={steps} --config.data.extract=False --workdir=out"
+    command = [sys.executable, "-m", "semai_jax.main", "--config=configs/semai.py", *flags.split()]
+    call = (
+        "from semai_jax.configs.semai import get_config; "
+        f"c = get_config(); c.train.steps, c.data.extract = {steps}, False; "
+        "semai_jax.train_and_evaluate(c, 'out')"
+    )
+    return Case(f"{steps} steps", command, call, others.torch_steps(steps))
 
 
-def regzipped(path):
-    text = gzip.decompress(Path(path).read_bytes())
-    return lambda: gzip.compress(text, 1)
+def evaluation(count):
+    folder = f"photos{count}"
+    command = ["semai", "evaluate", "semai", "--images", folder]
+    call = f"semai_jax.evaluate('semai', '{folder}')"
+    return Case(f"{count} photos", command, call, others.ssims(folder))
 
 
-def parsed(path):
-    return lambda: gzip.decompress(Path(path).read_bytes()).split(b"\n")[1::4]
+def reads_of(given, name, **options):
+    """Stores the input and simulates its reads, unless that has been done."""
+    if not Path(reads := f"{name}.fastq.gz").exists():
+        semai_jax.store(given, f"{name}.fasta", **options)
+        semai_jax.simulate(f"{name}.fasta", reads, coverage=6)
+    return reads
 
 
-def abpoa(path):
-    import pyabpoa
-
-    clusters = [text.split() for text in Path(path).read_text().split("=\n")[1:]]
-    aligner = pyabpoa.msa_aligner()
-    return lambda: [aligner.msa(reads, out_cons=True, out_msa=False) for reads in clusters]
+def groups(count):
+    return [f"groups/{number}.bin" for number in range(count)]
 
 
-def pngs(count):
-    pixels = pixels_of("micrographs100")[0]
-
-    def write():
-        with tempfile.TemporaryDirectory(dir=".") as folder:
-            for number in range(count):
-                Image.fromarray(pixels).save(f"{folder}/{number}.png")
-
-    return write
+def tube(count):
+    return reads_of(groups(count), f"tube{count}", separate=True)
 
 
-def blob_log(folder):
-    from skimage.feature import blob_log
-
-    return lambda: [blob_log(pixels, 2, 3, 3, threshold=0.11) for pixels in pixels_of(folder)]
-
-
-def ssims(folder):
-    from skimage.metrics import structural_similarity
-
-    options = {"channel_axis": 2, "gaussian_weights": True}
-    return lambda: [structural_similarity(p, p // 2, **options) for p in pixels_of(folder)]
-
-
-def timm_features(*folders):
-    from origami_inception import reference
-
-    model = reference()
-    return lambda: [model(np.stack(pixels_of(f)) / np.float32(255)) for f in folders]
-
-
-def sam_encoder(count):
-    import torch
-    from transformers import SamModel
-
-    model = SamModel.from_pretrained("facebook/sam-vit-base", dtype=torch.bfloat16).eval()
-    blank = torch.zeros(1, 3, 1024, 1024, dtype=torch.bfloat16)
-    embed = torch.inference_mode()(model.get_image_embeddings)
-    return lambda: [embed(blank) for _ in range(count)]
-
-
-def torch_steps(count):
-    from steps import get_config, small_task
-    from torch_codec import make_step
-
-    config = get_config("semai")
-    step = make_step(small_task(config).batch(0, slice(None)), config, "cpu")
-    return lambda: [step() for _ in range(count)]
+def fields(size):
+    """Micrographs of a message of so many bytes."""
+    if not Path(folder := f"fields{size}").exists():
+        semai_jax.origami.store(f"message{size}.bin", "6x8", table := f"patterns{size}.csv")
+        semai_jax.origami.compose(count=MESSAGES[size], out=folder, patterns=table, field=100)
+    return folder
 
 
 def prepare(photos):
@@ -147,8 +115,12 @@ def prepare(photos):
     Image.fromarray(np.vstack([np.hstack(wide[n : n + 4]) for n in (0, 4, 8)])).save("large.png")
     for name, size in ("small", 30_000), ("large", 3_000_000):
         Path(f"{name}.bin").write_bytes(random.bytes(size))
-        semai_jax.store(f"{name}.bin", f"{name}.fasta")
-        semai_jax.simulate(f"{name}.fasta", f"{name}.fastq.gz", coverage=6)
+        reads_of(f"{name}.bin", name)
+    Path("groups").mkdir()
+    for path in groups(max(GROUPS)):
+        Path(path).write_bytes(random.bytes(10_000))
+    for size in MESSAGES:
+        Path(f"message{size}.bin").write_bytes(random.bytes(size))
     for count in (200, 10_000):
         strands = random.integers(4, size=(count, 1, 150)).repeat(8, 1)
         strands = (strands + (random.random(strands.shape) < 0.02)) % 4
@@ -157,149 +129,205 @@ def prepare(photos):
         Path(f"clusters{count}.txt").write_text("".join(clusters))
     for count in (16, 100, 3000):
         semai_jax.origami.compose(count=count, out=f"micrographs{count}", seed=count)
+    semai_jax.origami.compose(count=16, out="others")
 
 
-def features():
-    """Each one's baseline and its cases. A case is made only when it is asked for."""
-
-    def store(name, size, rate=None):
-        command = f"store {name} --out out/p.fa" + (f" --rate {rate}" if rate else "")
-        return size, command, f"store('{name}', 'out/p.fa', rate={rate})"
-
-    def retrieve(name, size):
-        return size, f"retrieve {name} --out out", f"retrieve('{name}', 'out')"
-
-    def photo_reads(name):
-        semai_jax.simulate(f"{name}.png.fasta", f"{name}.png.fastq.gz", force=True)
-        return f"{name}.png.fastq.gz"
-
-    def sets(action):
-        for n in (100, 10_000):
-            command, call = f"--count {n} --out out", f"(count={n}, out='out')"
-            yield f"{n:,} images", f"origami {action} {command}", f"origami.{action}{call}", pngs(n)
-
-    def training(steps):
-        flags = f"--config.train.steps={steps} --config.data.extract=False --workdir=out"
-        setup = (
-            "from semai_jax.configs.semai import get_config; "
-            f"c = get_config(); c.train.steps, c.data.extract = {steps}, False; "
+def pool_features():
+    """Yields each one's name, what its baseline is, and its cases, which are made when asked."""
+    order, unzipping = "out/pool.fasta", "Unzipping and splitting the reads"
+    yield (
+        "store a photo",
+        "One AVIF encoding by Pillow at speed 3",
+        (
+            case(size, "store", f"{n}.png", others.avif(f"{n}.png", False), out=order, rate=0.25)
+            for n, size in PICTURES.items()
+        ),
+    )
+    yield (
+        "retrieve a photo",
+        "AVIF to PNG by Pillow",
+        (
+            case(
+                size,
+                "retrieve",
+                reads_of(f"{n}.png", f"{n}-photo", rate=0.25),
+                others.avif(f"{n}.png", True),
+                out="out",
+            )
+            for n, size in PICTURES.items()
+        ),
+    )
+    yield (
+        "store a direct picture",
+        "",
+        (
+            case(size, "store", f"{n}.png", out=order, codec="direct")
+            for n, size in PICTURES.items()
+        ),
+    )
+    yield (
+        "retrieve a direct picture",
+        "",
+        (
+            case(size, "retrieve", reads_of(f"{n}.png", f"{n}-direct", codec="direct"), out="out")
+            for n, size in PICTURES.items()
+        ),
+    )
+    yield (
+        "store a file",
+        "gzip -1 of the pool",
+        (
+            case(size, "store", f"{n}.bin", others.gzipped(f"{n}.fasta"), out=order)
+            for n, size in FILES.items()
+        ),
+    )
+    yield (
+        "store separate groups",
+        "",
+        (case(f"{n} of 10 kB", "store", groups(n), out=order, separate=True) for n in GROUPS),
+    )
+    yield (
+        "inspect",
+        "gzip -1 of the pool",
+        (
+            case(size, "inspect", f"{n}.fasta", others.gzipped(f"{n}.fasta"))
+            for n, size in FILES.items()
+        ),
+    )
+    yield (
+        "plan",
+        "",
+        (case(size, "plan", f"{n}.fasta", profile="nanopore") for n, size in FILES.items()),
+    )
+    yield (
+        "simulate",
+        "gzip -1 of the reads",
+        (
+            case(
+                size,
+                "simulate",
+                f"{n}.fasta",
+                others.regzipped(f"{n}.fastq.gz"),
+                out="out/reads.fq.gz",
+                coverage=6,
+            )
+            for n, size in FILES.items()
+        ),
+    )
+    for name, function, options in (
+        ("retrieve a file", "retrieve", {"out": "out"}),
+        ("check without a design", "check", {"out": "out/run.html"}),
+        ("cluster", "cluster", {"out": "out/labels.txt"}),
+    ):
+        yield (
+            name,
+            unzipping,
+            (
+                case(size, function, f"{n}.fastq.gz", others.parsed(f"{n}.fastq.gz"), **options)
+                for n, size in FILES.items()
+            ),
         )
-        call = f"{setup}semai_jax.train_and_evaluate(c, 'out')"
-        return f"{steps} steps", f"--config=configs/semai.py {flags}", call, torch_steps(steps)
+    yield (
+        "check with a design",
+        "",
+        (
+            case(size, "check", f"{n}.fastq.gz", out="out/run.html", design=f"{n}.fasta")
+            for n, size in FILES.items()
+        ),
+    )
+    yield (
+        "retrieve a whole tube",
+        "",
+        (case(f"{n} of 10 kB", "retrieve", tube(n), out="out") for n in GROUPS),
+    )
+    yield (
+        "consensus",
+        "abPOA",
+        (
+            case(
+                f"{n:,} clusters",
+                "consensus",
+                f"clusters{n}.txt",
+                others.abpoa(f"clusters{n}.txt"),
+                length=150,
+                out="out/strands.txt",
+            )
+            for n in (200, 10_000)
+        ),
+    )
 
-    pictures, files = {"small": "0.4 MP", "large": "4.7 MP"}, {"small": "30 kB", "large": "3 MB"}
-    return {
-        "store a photo": (
-            "One AVIF encoding by Pillow at speed 3",
-            ((*store(f"{n}.png", s, 0.25), avif(f"{n}.png", False)) for n, s in pictures.items()),
+
+def model_features():
+    yield (
+        "extract",
+        "SAM's encoder alone, by transformers in bfloat16",
+        (
+            case(f"{n} photos", "extract", f"photos{n}", others.sam_encoder(n), out="out")
+            for n in (1, 12)
         ),
-        "retrieve a photo": (
-            "AVIF to PNG by Pillow",
-            ((*retrieve(photo_reads(n), s), avif(f"{n}.png", True)) for n, s in pictures.items()),
-        ),
-        "store a file": (
-            "gzip -1 of the pool",
-            ((*store(f"{n}.bin", s), gzipped(f"{n}.fasta")) for n, s in files.items()),
-        ),
-        "inspect": (
-            "gzip -1 of the pool",
+    )
+    yield "evaluate", "SSIM alone, by scikit-image", map(evaluation, (1, 12))
+    yield "train", "The steps alone in PyTorch, with no channel", map(training, (10, 400))
+    for action in "compose", "generate":
+        yield (
+            f"origami {action}",
+            "Writing as many PNGs by Pillow",
             (
-                (s, f"inspect {n}.fasta", f"inspect('{n}.fasta')", gzipped(f"{n}.fasta"))
-                for n, s in files.items()
+                case(f"{n:,} images", f"origami.{action}", None, others.pngs(n), count=n, out="out")
+                for n in (100, 10_000)
             ),
+        )
+    yield (
+        "origami read",
+        "scikit-image's blob_log, for one polarity",
+        (
+            case(
+                f"{n:,} images",
+                "origami.read",
+                f"micrographs{n}",
+                others.blob_log(f"micrographs{n}"),
+            )
+            for n in (100, 3000)
         ),
-        "simulate": (
-            "gzip -1 of the reads",
-            (
-                (
-                    s,
-                    f"simulate {n}.fasta --coverage 6 --out out/r.fq.gz",
-                    f"simulate('{n}.fasta', 'out/r.fq.gz', coverage=6)",
-                    regzipped(f"{n}.fastq.gz"),
-                )
-                for n, s in files.items()
-            ),
+    )
+    yield (
+        "origami score",
+        "timm's features alone",
+        (
+            case(
+                f"{n} and 16 images",
+                "origami.score",
+                f"micrographs{n}",
+                others.timm_features(f"micrographs{n}", "others"),
+                against="others",
+            )
+            for n in (16, 100)
         ),
-        "retrieve a file": (
-            "Unzipping and splitting the reads",
-            ((*retrieve(f"{n}.fastq.gz", s), parsed(f"{n}.fastq.gz")) for n, s in files.items()),
+    )
+    yield (
+        "origami store",
+        "",
+        (
+            case(
+                f"{n} bytes", "origami.store", f"message{n}.bin", grid="6x8", out="out/patterns.csv"
+            )
+            for n in MESSAGES
         ),
-        "cluster": (
-            "Unzipping and splitting the reads",
-            (
-                (
-                    s,
-                    f"cluster {n}.fastq.gz --out out/l.txt",
-                    f"cluster('{n}.fastq.gz', 'out/l.txt')",
-                    parsed(f"{n}.fastq.gz"),
-                )
-                for n, s in files.items()
-            ),
+    )
+    yield (
+        "origami retrieve",
+        "",
+        (
+            case(
+                f"{100 * count:,} tiles",
+                "origami.retrieve",
+                fields(n),
+                grid="6x8",
+                out="out/message",
+            )
+            for n, count in MESSAGES.items()
         ),
-        "consensus": (
-            "abPOA",
-            (
-                (
-                    f"{n:,} clusters",
-                    f"consensus clusters{n}.txt --length 150 --out out/s.txt",
-                    f"consensus('clusters{n}.txt', length=150, out='out/s.txt')",
-                    abpoa(f"clusters{n}.txt"),
-                )
-                for n in (200, 10_000)
-            ),
-        ),
-        "extract": (
-            "SAM's encoder alone, by transformers in bfloat16",
-            (
-                (
-                    f"{n} photos",
-                    f"extract photos{n} --out out",
-                    f"extract('photos{n}', 'out')",
-                    sam_encoder(n),
-                )
-                for n in (1, 12)
-            ),
-        ),
-        "evaluate": (
-            "SSIM alone, by scikit-image",
-            (
-                (
-                    f"{n} photos",
-                    f"evaluate semai --images photos{n}",
-                    f"evaluate('semai', 'photos{n}')",
-                    ssims(f"photos{n}"),
-                )
-                for n in (1, 12)
-            ),
-        ),
-        "train": ("The steps alone in PyTorch, with no channel", map(training, (10, 400))),
-        "origami compose": ("Writing as many PNGs by Pillow", sets("compose")),
-        "origami generate": ("Writing as many PNGs by Pillow", sets("generate")),
-        "origami read": (
-            "scikit-image's blob_log, for one polarity",
-            (
-                (
-                    f"{n:,} images",
-                    f"origami read micrographs{n}",
-                    f"origami.read('micrographs{n}')",
-                    blob_log(f"micrographs{n}"),
-                )
-                for n in (100, 3000)
-            ),
-        ),
-        "origami score": (
-            "timm's features alone",
-            (
-                (
-                    f"{n} and 16 images",
-                    f"origami score micrographs{n} --against others",
-                    f"origami.score('micrographs{n}', 'others')",
-                    timm_features(f"micrographs{n}", "others"),
-                )
-                for n in (16, 100)
-            ),
-        ),
-    }
+    )
 
 
 def run(arguments):
@@ -322,18 +350,12 @@ def run(arguments):
 
 
 def measure(case, first):
-    program = [sys.executable, "-m", "semai_jax.main"] if "--config" in case.command else ["semai"]
-    command = [*program, *case.command.split()]
-    call = case.call if "semai_jax." in case.call else f"semai_jax.{case.call}"
-    cold = run(command)[0] if first else None
-    later, memory, _ = run(command)
-    if case.command.startswith("store") and ".png" in case.command:
-        shutil.copy("out/p.fa", f"{case.command.split()[1]}.fasta")
-    output = run([sys.executable, "-c", IN_PYTHON, call, "2" if first else "1", *FORGOTTEN])[2]
+    cold = run(case.command)[0] if first else None
+    later, memory, _ = run(case.command)
+    output = run([sys.executable, "-c", IN_PYTHON, case.call, "2" if first else "1", *FORGOTTEN])[2]
     calls = [*map(float, output.split()), None]
-    began = time.perf_counter()
-    case.baseline()
-    return [cold, later, *calls[:2], time.perf_counter() - began], memory
+    baseline = timeit.timeit(case.baseline, number=1) if case.baseline else None
+    return [cold, later, *calls[:2], baseline], memory
 
 
 def main():
@@ -341,18 +363,18 @@ def main():
     parser.add_argument("photos", type=Path)
     parser.add_argument("features", nargs="*", help="the beginnings of their names; by default all")
     args = parser.parse_args()
+    runtime.cache_compilations()
     photos = list_pictures(args.photos.resolve())
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         prepare(photos)
-        semai_jax.origami.compose(count=16, out="others")
         print(f"`semai --help`: {run(['semai', '--help'])[0]:.2f} s\n")
         columns = "Feature, Input, First ever, Command, First call, Next call, Baseline, MB"
         print("|", columns.replace(",", " |"), "| The baseline is |\n" + "|---" * 9 + "|")
-        for name, (baseline, cases) in features().items():
+        for name, baseline, cases in itertools.chain(pool_features(), model_features()):
             if name.startswith(tuple(args.features) or ""):
                 shutil.rmtree("cache", ignore_errors=True)
-                for number, case in enumerate(Case(*fields) for fields in cases):
+                for number, case in enumerate(cases):
                     times, memory = measure(case, first=number == 0)
                     cells = ["" if t is None else f"{t:.{2 if t < 1 else 1}f}" for t in times]
                     row = [name, case.size, *cells, f"{memory:.0f}", baseline]
