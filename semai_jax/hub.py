@@ -16,6 +16,7 @@ REVISIONS = {
     "facebook/sam-vit-huge": "87aecf0df4ce6b30cd7de76e87673c49644bdf67",
     "timm/inception_v3.tv_in1k": "393d84cc85c467d8fbc0dc81a65c04e87a32572c",
 }
+_LONGEST_TIMEOUT = 86_400  # Seconds. With over 24 days, the hub's HTTP library cannot connect.
 _NOT_ON_HUB = (
     errors.HFValidationError,
     errors.RepositoryNotFoundError,
@@ -32,6 +33,7 @@ def fetch(model: str, file: str, advice: str) -> Path:
         if not (path := Path(model, file)).is_file():
             raise InputError(f"{model} holds no {file}; {advice}")
         return path
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_TIMEOUT)
     revision = REVISIONS.get(model)
     download = functools.partial(huggingface_hub.hf_hub_download, model, file, revision=revision)
     try:
