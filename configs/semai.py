@@ -11,6 +11,9 @@ from semai_jax.experiments.codec import Config, DataSettings, paper_or_plain
 
 def get_config(variant: str = "") -> Config:
     config = paper_or_plain(Config(model="semai", data=DataSettings(extract=True)), variant)
-    if not variant:  # The trellis meets the constraints, which leaves the soft loss nothing to do.
+    if not variant:
+        # The trellis meets the constraints, which leaves the soft loss nothing to do.
         config.codec.quantiser, config.loss.alpha = "trellis", 0.0
+        # These score as well as batches of 32 do, in half the time.
+        config.train.batch_size, config.train.weight_decay = 16, 0.06
     return config

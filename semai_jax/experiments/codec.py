@@ -34,6 +34,7 @@ from semai_jax.training.weights import require_fit
 logger = logging.getLogger(__name__)
 
 _DROPOUT_STREAM = 2**31  # Folded into a step's key, it gives none of the channel's keys.
+_CHANGED_DEFAULTS = {"semai": {"batch_size": (32, 16), "weight_decay": (0.03, 0.06)}}
 
 
 @dataclasses.dataclass
@@ -75,14 +76,17 @@ class Config(base.Config):
             )
 
     def continuing(self, begun: Mapping[str, Any]) -> Self:
-        """A run that began with rounding keeps it, and the soft loss that went with it."""
+        """A run that began with the plain config's earlier defaults keeps them."""
         began = from_json(Config, begun)
         require_parts(began.parts, self.parts, "this run", *dataclasses.asdict(self.parts))
-        if (began.codec.quantiser, self.codec.quantiser) != ("round", "trellis"):
-            return self
-        logger.warning("this run began with rounding and keeps it; the trellis needs a new workdir")
         config = copy.deepcopy(self)
-        config.codec.quantiser, config.loss.alpha = "round", self.loss.alpha or began.loss.alpha
+        if (began.codec.quantiser, self.codec.quantiser) == ("round", "trellis"):
+            logger.warning("this run keeps its rounding; the trellis needs a new workdir")
+            config.codec.quantiser, config.loss.alpha = "round", self.loss.alpha or began.loss.alpha
+        for name, (earlier, now) in _CHANGED_DEFAULTS.get(self.model, {}).items():
+            if (getattr(began.train, name), getattr(self.train, name)) == (earlier, now):
+                logger.warning("this run keeps its train.%s of %s", name, earlier)
+                setattr(config.train, name, earlier)
         return config
 
 

@@ -202,4 +202,5 @@ def test_the_same_command_goes_on_with_a_run_that_began_with_rounding():
     released = checkpoints.load("semai").config
     resumed = semai.get_config().continuing(released)
     assert (resumed.codec, resumed.loss) == (semai.get_config("paper").codec, LossSettings(75))
+    assert (resumed.train.batch_size, resumed.train.weight_decay) == (32, 0.03)
     assert semai_jax.restore("semai").network.codec.quantiser == "round"
