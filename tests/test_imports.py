@@ -11,7 +11,7 @@ from PIL import Image
 import semai_jax
 
 LAYERS = [
-    "main",
+    "__init__ main",
     "cli",
     "experiments",
     "archive origami",

@@ -29,7 +29,7 @@ def compiled(function: Callable[..., Any], **options: Any) -> Any:
 
 
 def _dispatcher(function: Callable[..., Any], **options: Any) -> Any:
-    options |= {"nopython": True, "nogil": True, "no_cfunc_wrapper": True, "no_rewrites": True}
+    options |= {"nopython": True, "nogil": True, "no_cfunc_wrapper": True}
     return Dispatcher(function, targetoptions=options, pipeline_class=Pipeline)
 
 

@@ -56,7 +56,7 @@ def test_an_upright_grid_lies_along_its_structure(tmp_path, caplog):
     folder = origami.compose(count=2, out=tmp_path / "set", patterns=table).folder
     assert "3 patterns, and only the first 2" in caplog.text
     assert [row["bits"] for row in rows_of(folder)] == lines[:2]
-    assert list(map(matches, read_sites(folder, (9, 4)), patterns, strict=True)) == [True, True]
+    assert list(map(matches, read_sites(folder, (9, 4)), patterns[:2], strict=True)) == [True, True]
 
 
 @pytest.mark.parametrize("pitch", [12, 24])
