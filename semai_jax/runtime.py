@@ -8,8 +8,9 @@ import importlib.util
 import os
 import platform
 import shutil
+import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -75,6 +76,17 @@ class _AtOnce(Executor):
         except Exception as error:
             outcome.set_exception(error)
         return outcome
+
+
+@contextlib.contextmanager
+def hidden(package: str) -> Iterator[None]:
+    """Makes a package that has not been imported yet seem absent, for a while."""
+    sys.modules.setdefault(package, None)  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        if sys.modules[package] is None:
+            del sys.modules[package]
 
 
 def cache_limit() -> int:

@@ -14,6 +14,8 @@ os.environ.setdefault("NVIDIA_TF32_OVERRIDE", "0")
 # share their compiled programs, which are kept by content.
 os.environ["JAX_COMPILATION_CACHE_DIR"] = str(Path(__file__).parents[1] / ".pytest_cache/d/xla")
 os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+# The tests' programs are small, and take far longer to optimise than to run.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=1")
 
 # Whether a test has to compile, and says so, depends on the tests before it.
 logging.getLogger("semai_jax.dna.compiler").disabled = True

@@ -52,6 +52,11 @@ def test_every_progress_bar_is_one_that_quiet_hides():
 HEAVY = "flax jax matplotlib numba numpy orbax scipy skimage tensorboardX torch transformers"
 
 
+def test_training_does_not_load_torch():
+    program = "import sys, semai_jax.training.events; assert 'torch' not in sys.modules"
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
 @pytest.mark.parametrize(
     ("command", "needed"),
     [

@@ -8,11 +8,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from tensorboardX import summary
-from tensorboardX.event_file_writer import EventsWriter
-from tensorboardX.proto.event_pb2 import Event, SessionLog
-
 from semai_jax.images.io import Pixels
+from semai_jax.runtime import hidden
+
+with hidden("torch"):  # tensorboardX would take seconds to import it, for one type annotation.
+    from tensorboardX import summary
+    from tensorboardX.event_file_writer import EventsWriter
+    from tensorboardX.proto.event_pb2 import Event, SessionLog
 
 logger = logging.getLogger(__name__)
 
