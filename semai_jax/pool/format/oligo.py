@@ -109,7 +109,7 @@ def repair(
         inserts = np.empty((stop - start, seal.length), np.uint8)
         addresses = np.full(stop - start, NO_ADDRESS)
         offsets = reads.offsets[start : stop + 1]
-        room = np.zeros(seal.length + 5, np.uint8), np.empty((3, seal.length), np.uint64)
+        room = np.zeros(seal.length + 5, np.uint8), np.empty((4, seal.length), np.uint64)
         _repair(reads.bases, offsets, *check, *room, inserts, addresses)
         rows = np.flatnonzero(addresses != NO_ADDRESS)
         return start + rows, inserts[rows], addresses[rows]
@@ -231,8 +231,8 @@ def _repair(
 ) -> None:
     """A trial is the read up to `at`, then one base, then the rest of the read.
 
-    In a read that is one too long, that base stands for two, and must be one of them. All the
-    places are tried in one loop with no branch, which compiles to SIMD.
+    In a read that is one too long, that base stands for two. All the places are tried in loops with
+    no branch, which compile to SIMD.
     """
     length = inserts.shape[1]
     lows = _LOWS[runlimit.MAX_LENGTH - length :]
@@ -257,23 +257,28 @@ def _repair(
             rest_low += later * lows[at + 2]
             rest_residue += later * residues[at + 2]
 
-        for choice in range(2 if surplus == 1 else 4):
-            own, in_range = padded[1 + choice :], False
-            for at in range(length):
-                base = own[at] if surplus == 1 else np.uint8(A + choice)
+        # A trial's base is so many steps from the base that it replaces, or else that it follows.
+        beside = padded[min(surplus + 1, 1) :]
+        for step in range(4):
+            # Past the first place, the other steps give no edit, two, or a neighbour's trial.
+            places = length if (step == 0) == (surplus == 1) else 1
+            for at in range(places):
+                base = np.uint8(beside[at] + step)
                 digit, later = _digit(padded[at], base), _digit(base, rest[at])
-                low = sums[0, at] + rest_low + digit * lows[at] + later * lows[at + 1]
+                sums[2, at] = sums[0, at] + rest_low + digit * lows[at] + later * lows[at + 1]
                 residue = sums[1, at] + rest_residue + digit * residues[at]
-                residue += later * residues[at + 1]
-                sums[2, at] = address = _address(low, residue, key, tag_bits)
-                in_range |= (address - first) & mask < np.uint64(len(wanted))
-            for at in range(length if in_range else 0):
+                sums[3, at] = residue + later * residues[at + 1]
+            in_range = np.uint64(0)
+            for at in range(places):  # Joined to the loop above, it would need AVX-512 for SIMD.
+                sums[2, at] = address = _address(sums[2, at], sums[3, at], key, tag_bits)
+                in_range += np.uint64((address - first) & mask < np.uint64(len(wanted)))
+            for at in range(places if in_range else 0):
                 claim = (sums[2, at] - first) & mask
                 if claim < np.uint64(len(wanted)) and wanted[claim]:
                     addresses[row] = sums[2, at]
                     for place in range(length):
                         inserts[row, place] = padded[place + 1] if place < at else rest[place - 1]
-                    inserts[row, at] = own[at] if surplus == 1 else A + choice
+                    inserts[row, at] = (beside[at] + step - A & 3) + A
                     break
             if addresses[row] != NO_ADDRESS:
                 break

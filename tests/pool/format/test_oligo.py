@@ -64,6 +64,18 @@ def test_every_single_edit_fails_the_check_and_is_repaired(seal):
     assert oligo.read(inserts, found, seal, 40).all()
 
 
+def test_an_edit_at_either_end_is_repaired_whatever_the_bases_there():
+    seal, addresses = oligo.Seal(57, 3, 48), np.arange(200, dtype=np.uint64)
+    texts = Reads.from_dense(oligo.write(np.zeros((200, 8), np.uint8), addresses, seal)).texts()
+    assert {text[0] for text in texts} == {text[-1] for text in texts} == set("ACGT")
+    edits = [lambda text: text[1:], lambda text: text[:-1]]
+    edits += [f"{base}{{}}".format for base in "ACGT"] + [f"{{}}{base}".format for base in "ACGT"]
+    for edit in edits:
+        reads = Reads.from_texts(list(map(edit, texts)))
+        _, inserts, _ = oligo.repair(reads, seal, 0, np.ones(200, bool))
+        assert Reads.from_dense(inserts).texts() == texts
+
+
 def test_repair_takes_only_wanted_addresses():
     seal = oligo.Seal(100, 9, 40)
     inserts = oligo.write(np.zeros((3, 8), np.uint8), np.arange(3, dtype=np.uint64), seal)
