@@ -18,7 +18,7 @@ from semai_jax.images.datasets import list_pictures
 from semai_jax.images.io import read_rgb
 from semai_jax.images.quality import psnr
 
-SIZES = ["2448x1632", "6000x4000"]
+SIZES = ["2448x1632", "3072x1536", "6000x4000"]
 WARM_UP = "256x256"
 
 

@@ -21,8 +21,8 @@ MAX_SIDE = 32768  # libavif opens nothing longer.
 LEVELS = range(64)  # The quantiser: 0 is lossless for grey, and each step saves about 7%.
 
 _SEQUENCE_HEADER, _FRAME = 1, 6  # OBU types.
-# These save two fifths of the time for about 0.02 dB.
-_LEAN = {"min-partition-size": "8", "enable-ab-partitions": "0", "enable-1to4-partitions": "0"}
+# These save a quarter of the time for 0.02 dB. Skipping other shapes costs detailed photos 0.1 dB.
+_LEAN = {"sb-size": "64", "enable-1to4-partitions": "0"}
 _REINSTALL = "run `pip install --force-reinstall --only-binary pillow pillow`"
 
 

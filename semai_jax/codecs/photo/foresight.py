@@ -24,24 +24,31 @@ _BLEND_TRIES = 2
 
 class Aim(NamedTuple):
     level: int
-    blend: float  # Toward the fastest encoding at that level; below 0, away from it.
+    blend: float  # Toward the quick encoding at that level; below 0, away from it.
 
 
 class Foresight:
-    """The fastest setting encodes the whole picture, and a sample shows what the slow one saves.
+    """A quick setting encodes the whole picture, and a sample shows how the slow one differs.
 
     Args:
       source: the picture's colours.
-      fastest: its detail layer at a level and FASTEST_SPEED.
-      slow: the AV1 stream of some pixels at a level, as the picture will be encoded.
+      whole: its detail layer at a level and a speed.
+      encode: the AV1 stream of some pixels at a level and a speed.
+      quick: the speed for the whole picture. A slower one foresees better.
+      slow: the speed at which the picture will be encoded.
     """
 
     def __init__(
-        self, source: Pixels, fastest: Callable[[int], Detail], slow: Callable[[Pixels, int], bytes]
+        self,
+        source: Pixels,
+        whole: Callable[[int, int], Detail],
+        encode: Callable[[Pixels, int, int], bytes],
+        quick: int,
+        slow: int,
     ) -> None:
         across = round(_ACROSS * (source[..., 0].size / 4e6) ** 0.25)
         self._sample = typical_mosaic(source, _TILE, across)
-        self._fastest, self._slow = fastest, slow
+        self._whole, self._encode, self._quick, self._slow = whole, encode, quick, slow
         self._estimate = functools.cache(self._from_sample)
         self._correction = 1.0
 
@@ -52,7 +59,7 @@ class Foresight:
             return math.log(max(size, 1) / self._correction / self._estimate(Aim(level, blend)))
 
         def roughly(level: int) -> float:
-            return math.log(max(size, 1) / bytes_of(self._fastest(level))) / SIZE_STEP
+            return math.log(max(size, 1) / bytes_of(self._whole(level, FASTEST_SPEED))) / SIZE_STEP
 
         level = search(av1.LEVELS, roughly, FIRST_GUESS, close=2)
         level = search(av1.LEVELS, lambda n: spare(n) / SIZE_STEP + 0.6, level, close=1.2)
@@ -72,7 +79,8 @@ class Foresight:
         self._correction = bytes_of(detail) / self._estimate(aim)
 
     def _from_sample(self, aim: Aim) -> float:
-        fast = av1.encode(self._sample, aim.level, FASTEST_SPEED)
-        slow = self._slow(blended(self._sample, av1.decode(fast), aim.blend), aim.level)
-        whole = self._fastest(aim.level)
-        return bytes_of(whole) + len(whole.colour) * (len(slow) / len(fast) - 1)
+        quick = self._encode(self._sample, aim.level, self._quick)
+        sample = blended(self._sample, av1.decode(quick), aim.blend)
+        slow = self._encode(sample, aim.level, self._slow)
+        whole = self._whole(aim.level, self._quick)
+        return bytes_of(whole) + len(whole.colour) * (len(slow) / len(quick) - 1)

@@ -26,14 +26,14 @@ from semai_jax.images.quality import View, psnr
 from semai_jax.runtime import cores
 
 # The encoder's speed, by the picture's pixels. Slower is better, and only the wait limits it.
-_SPEEDS = {500_000: 1, 4_000_000: 3, math.inf: 5}
+_SPEEDS = {500_000: 1, 4_000_000: 3, math.inf: 4}
 _PROBE_SPEED = 6
 _LARGE_PIXELS = 2_000_000  # Above this, the encoder is lean, and sizes are foreseen from a sample.
-_AIM_BELOW = 0.012  # The share of a size that is left for the error of that foresight,
+_AIM_BELOW = 0.01  # The share of a size that is left for the error of that foresight,
 _MOST_UNUSED = 0.04  # and the share beyond which a picture is encoded again.
 _FORESEEN_TRIES = 2
 _BLEND_STEP = 0.17  # The blend that saves as much as one level.
-_QUICK_PIXELS = 4_000_000  # Larger pictures take too long to be blended toward a PSNR.
+_QUICK_PIXELS = 4_000_000  # Larger pictures take too long to be encoded often.
 _PREVIEW_LEVEL = 59  # A larger copy at a coarse level beats a smaller one at a fine level.
 _TINY_PIXELS = 2**16  # Encoding these takes next to no time.
 
@@ -154,17 +154,16 @@ class Encoder:
 
     def _foreseen(self, size: int, slack: float) -> Detail:
         """For a large picture, `within` usually takes one slow encoding."""
-        fastest = functools.partial(self._detail, speed=FASTEST_SPEED)
-        foresight = Foresight(
-            self._source, fastest, functools.partial(self._stream, speed=self._speed)
-        )
+        quick = _PROBE_SPEED if self._pixels <= _QUICK_PIXELS else FASTEST_SPEED
+        foresight = Foresight(self._source, self._detail, self._stream, quick, self._speed)
         target = size if slack else size * (1 - _AIM_BELOW)
         fitting = []
         for _ in range(_FORESEEN_TRIES):
             aim = foresight.aim(target, tolerance=max(slack, _AIM_BELOW) / 2)
             if aim.level in (av1.LEVELS[0], av1.LEVELS[-1]):  # The size may be out of reach.
                 break
-            detail = self._blended(av1.decode(fastest(aim.level).colour), aim.blend, aim.level)
+            coarser = av1.decode(self._detail(aim.level, quick).colour)
+            detail = self._blended(coarser, aim.blend, aim.level)
             if bytes_of(detail) <= size * (1 + slack):
                 if bytes_of(detail) >= size * (1 - max(slack, _MOST_UNUSED)):
                     return detail
