@@ -5,6 +5,7 @@ on the primers, which the reads may have lost. So reads are matched to them all,
 believed only if it holds every oligo that has a read.
 """
 
+import functools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -72,19 +73,20 @@ class Rebuilt:
     def _screened(
         self, blocks: list[_Block], copies: Indices, pairs: Sequence[Primers]
     ) -> tuple[Primers, Indices] | tuple[None, None]:
+        def written(pair: Primers, index: int, _: int) -> Indices:
+            """A block's rows that pass the screen, or none if its reads say otherwise."""
+            block = blocks[index]
+            bounds = self._inserts.offsets[[block.rows.start, block.rows.stop]]
+            counts = copies[block.rows]
+            inserts = self._inserts.bases[slice(*bounds)].reshape(len(counts), -1)
+            chosen = np.flatnonzero(screen.passes(inserts, pair))[: len(block.lines)]
+            has_strays = np.count_nonzero(counts) > np.count_nonzero(counts[chosen])
+            return chosen[:0] if has_strays else block.rows.start + chosen
+
         for pair in pairs:
-            written = []
-            for block in blocks:
-                bounds = self._inserts.offsets[[block.rows.start, block.rows.stop]]
-                counts = copies[block.rows]
-                inserts = self._inserts.bases[slice(*bounds)].reshape(len(counts), -1)
-                chosen = np.flatnonzero(screen.passes(inserts, pair))[: len(block.lines)]
-                strays = np.count_nonzero(counts) - np.count_nonzero(counts[chosen])
-                if strays or len(chosen) < len(block.lines):
-                    break
-                written.append(block.rows.start + chosen)
-            else:
-                return pair, np.concatenate(written)
+            rows = np.concatenate(over_ranges(functools.partial(written, pair), len(blocks), 1))
+            if len(rows) == sum(len(block.lines) for block in blocks):
+                return pair, rows
         return None, None
 
 

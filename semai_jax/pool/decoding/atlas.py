@@ -61,7 +61,7 @@ class Atlas:
             results = (result[start:stop] for result in traced)
             _find(*self._index, _empty_seeds(), drift, reads.bases, offsets, *results)
 
-        over_ranges(work, len(reads), 8192)
+        over_ranges(work, len(reads), 4096)
         return traced
 
 

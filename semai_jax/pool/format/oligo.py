@@ -114,7 +114,7 @@ def repair(
         rows = np.flatnonzero(addresses != NO_ADDRESS)
         return start + rows, inserts[rows], addresses[rows]
 
-    pieces = over_ranges(work, len(reads), 8192) or [work(0, 0)]
+    pieces = over_ranges(work, len(reads), 2048) or [work(0, 0)]
     rows, inserts, addresses = map(np.concatenate, zip(*pieces, strict=True))
     return rows, inserts, addresses
 
