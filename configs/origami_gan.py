@@ -4,8 +4,8 @@ python -m semai_jax.main --config=configs/origami_gan.py[:VARIANT] [--config.dat
 
 VARIANT is `dcgan`, `wgan`, `hingegan`, `projgan` (the default) or `layout`. `paper`, alone or as in
 `paper,wgan`, has the paper's sizes and schedule, and needs an accelerator. The plain configs take
-a few minutes on two cores, and `layout` made the shipped generator. docs/origami-gans.md has the
-scores.
+some minutes on two cores, and `layout` and `projgan` made the shipped generators.
+docs/origami-gans.md has the scores.
 """
 
 from semai_jax.errors import require

@@ -1,4 +1,4 @@
-"""The shipped generator and reader."""
+"""The shipped generators and reader."""
 
 import csv
 import json
@@ -26,6 +26,15 @@ def test_the_generators_labels_are_right_and_its_images_differ():
     found = [detect_blobs(pixels, DotSettings()) for pixels in images.pixels]
     assert np.mean(list(map(same_dots, found, images.dots, strict=True))) >= 0.98
     assert len({footprint.tobytes() for footprint in images.footprints}) == 320
+    assert images.pixels.mean((1, 2)).std() > 5
+
+
+def test_projgan_is_small_and_mostly_shows_the_dots_that_it_is_asked_for():
+    assert sum(f.stat().st_size for f in (SHIPPED / "origami_projgan").rglob("*")) < 3e6
+    images = Generator.load("origami_projgan").images(160, seed=1).head(160)
+    found = [len(detect_blobs(pixels, DotSettings())) for pixels in images.pixels]
+    assert images.counts.tolist() == list(range(1, 11)) * 16
+    assert np.mean(found == images.counts) >= 0.6
     assert images.pixels.mean((1, 2)).std() > 5
 
 
