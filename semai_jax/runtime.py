@@ -129,6 +129,12 @@ def cache_compilations() -> None:
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
 
 
+def return_freed_memory() -> None:
+    """Makes glibc give back the gaps in its heap, which it would keep for reuse."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def keep_freed_memory() -> None:
     """Stops glibc from returning a step's scratch memory, only to fault it in on the next step.
 

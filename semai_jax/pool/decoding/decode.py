@@ -21,10 +21,12 @@ from semai_jax.pool.format.description import Description, pool_name
 from semai_jax.pool.loose.format import HEAD_COPIES, ordered_oligos
 from semai_jax.pool.loose.gathering import take_strands
 from semai_jax.pool.primers import Primers
+from semai_jax.runtime import return_freed_memory
 
 FIRST_BACKLOG = 1 << 16
 
 _PART = 1 << 15  # Reads that are sifted at once.
+_RETURNED = 1 << 25  # Bases that are drained before their old memory goes back to the system.
 
 
 class DecodedPool(NamedTuple):
@@ -62,8 +64,13 @@ class Backlog:
         """Takes all the reads out, without ever holding them twice."""
 
         def batches() -> Iterator[Reads]:
+            copied = 0
             while self._batches:
+                copied += len(self._batches[-1].bases)
                 yield self._batches.pop()
+                if copied > _RETURNED:
+                    copied = 0
+                    return_freed_memory()
 
         return self._batches.pop() if len(self._batches) == 1 else Reads.concatenate(batches())
 
@@ -75,6 +82,7 @@ class Backlog:
             while waiting and len(part) < _PART:
                 part.add(waiting.pop())
             self.add(sieve(part.drain()))
+        return_freed_memory()
 
     @property
     def reads(self) -> Reads:
