@@ -43,6 +43,7 @@ for _ in range(int(sys.argv[2])):
 """
 FORGOTTEN = ["out", "cache/segments", "cache/outlines", "cache/inception"]
 PICTURES, FILES = {"small": "0.4 MP", "large": "4.7 MP"}, {"small": "30 kB", "large": "3 MB"}
+GRID = 6, 8
 GROUPS, MESSAGES = (3, 48), {40: 2, 400: 10}  # A message's bytes, and its fields of 100 tiles.
 
 
@@ -53,10 +54,16 @@ class Case(NamedTuple):
     baseline: object  # A function of no arguments, or None.
 
 
+def flag(key, value):
+    if isinstance(value, tuple):
+        value = "x".join(map(str, value))
+    return f"--{key}" if value is True else f"--{key}={value}"
+
+
 def case(size, name, given=None, baseline=None, **options):
     """The command and the call that do the same, since their options have the same names."""
     inputs = [given] if isinstance(given, str) else given or []
-    flags = [f"--{key}" + ("" if value is True else f"={value}") for key, value in options.items()]
+    flags = [flag(key, value) for key, value in options.items()]
     call = f"semai_jax.{name}(*{[given] if given else []}, **{options})"
     return Case(size, ["semai", *name.split("."), *inputs, *flags], call, baseline)
 
@@ -98,7 +105,7 @@ def tube(count):
 def fields(size):
     """Micrographs of a message of so many bytes."""
     if not Path(folder := f"fields{size}").exists():
-        semai_jax.origami.store(f"message{size}.bin", "6x8", table := f"patterns{size}.csv")
+        semai_jax.origami.store(f"message{size}.bin", GRID, table := f"patterns{size}.csv")
         semai_jax.origami.compose(count=MESSAGES[size], out=folder, patterns=table, field=100)
     return folder
 
@@ -309,7 +316,7 @@ def model_features():
         "",
         (
             case(
-                f"{n} bytes", "origami.store", f"message{n}.bin", grid="6x8", out="out/patterns.csv"
+                f"{n} bytes", "origami.store", f"message{n}.bin", grid=GRID, out="out/patterns.csv"
             )
             for n in MESSAGES
         ),
@@ -322,7 +329,7 @@ def model_features():
                 f"{100 * count:,} tiles",
                 "origami.retrieve",
                 fields(n),
-                grid="6x8",
+                grid=GRID,
                 out="out/message",
             )
             for n, count in MESSAGES.items()
