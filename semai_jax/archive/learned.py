@@ -45,7 +45,6 @@ class Model:
     """A trained codec, read once so that a run still training cannot change it."""
 
     def __init__(self, source: PathLike) -> None:
-        # JAX is slow to import, and most pools do without it.
         self.checkpoint = checkpoints.load(source)
         self.is_direct = self.checkpoint.config["model"] == DIRECT
         if not self.is_direct:  # `archive.direct` opens those.

@@ -49,6 +49,7 @@ class Foresight:
         across = round(_ACROSS * (source[..., 0].size / 4e6) ** 0.25)
         self._sample = typical_mosaic(source, _TILE, across)
         self._whole, self._encode, self._quick, self._slow = whole, encode, quick, slow
+        self._quick_sample = functools.cache(lambda level: encode(self._sample, level, quick))
         self._estimate = functools.cache(self._from_sample)
         self._correction = 1.0
 
@@ -79,7 +80,7 @@ class Foresight:
         self._correction = bytes_of(detail) / self._estimate(aim)
 
     def _from_sample(self, aim: Aim) -> float:
-        quick = self._encode(self._sample, aim.level, self._quick)
+        quick = self._quick_sample(aim.level)
         sample = blended(self._sample, av1.decode(quick), aim.blend)
         slow = self._encode(sample, aim.level, self._slow)
         whole = self._whole(aim.level, self._quick)

@@ -14,6 +14,7 @@ from semai_jax.dna.bases import PAD, Bases, C, T, from_text
 from semai_jax.dna.channel import ErrorMix, Read, transmit
 from semai_jax.dna.ragged import Indices, Reads, offsets_of
 from semai_jax.errors import UsageError
+from semai_jax.images.tiles import rounded_up
 from semai_jax.pool.simulation.library import Library, prepare
 from semai_jax.pool.simulation.profiles import Profile
 
@@ -163,7 +164,7 @@ def _synthesised(
 def _through_channel(
     strands: Reads, longest: int, errors: _Errors, seed: int, numbers: NDArray[np.int32] | None
 ) -> Read:
-    width = -(-longest // _WIDTH_STEP) * _WIDTH_STEP
+    width = rounded_up(longest, _WIDTH_STEP)
     # Eight standard deviations more than the insertions to expect, so that no read is cut.
     insertions = width * errors.rate
     read_length = width + 32 * math.ceil((insertions + 8 * math.sqrt(insertions) + 1) / 32)
